@@ -3,7 +3,8 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   ssr: { resolve: { conditions: ['@ackord/source'] } },
   test: {
-    include: ['{packages/*,conformance,.}/test/**/*.test.ts', 'examples/**/*.test.ts'],
+    include: ['{packages/*,conformance}/test/**/*.test.ts', 'test/**/*.test.ts', 'examples/**/*.test.ts'],
+    globalSetup: 'test/servers/global-setup.ts',
     testTimeout: 30_000,
     hookTimeout: 60_000,
   },
