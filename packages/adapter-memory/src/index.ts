@@ -1,1 +1,1 @@
-export {};
+export { type MemoryOptions, MemoryStore, memory, openAdapter } from './store.ts';
