@@ -1,0 +1,5 @@
+import { adapterCases } from './adapter/index.ts';
+import type { Case } from './case.ts';
+
+/** Every case of the suite. */
+export const cases: readonly Case[] = [...adapterCases];
