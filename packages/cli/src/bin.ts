@@ -1,2 +1,7 @@
 #!/usr/bin/env node
-export {};
+import { Command } from 'commander';
+import { addKestrelCommand } from './commands/kestrel.ts';
+
+const program = new Command('ackord');
+addKestrelCommand(program);
+await program.parseAsync();
