@@ -1,6 +1,6 @@
+import type {} from 'vitest';
 import type { TestProject } from 'vitest/node';
-import { startPostgres } from './postgres.ts';
-import { startRedis } from './redis.ts';
+import { sharedServer } from './shared.ts';
 
 declare module 'vitest' {
   interface ProvidedContext {
@@ -10,13 +10,17 @@ declare module 'vitest' {
 }
 
 export default async function setup(project: TestProject) {
-  const [redis, postgres] = await Promise.all([
-    startRedis({ args: ['--appendonly', 'no', '--save', ''] }),
-    startPostgres({ args: ['-c', 'fsync=off', '-c', 'max_connections=400'] }),
-  ]);
+  const results = await Promise.allSettled([sharedServer('redis'), sharedServer('postgres')]);
+  const servers = results.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+  const stop = async () => void (await Promise.all(servers.map((server) => server.stop())));
+  const [redis, postgres] = servers;
+  if (!redis || !postgres) {
+    await stop();
+    throw new Error(
+      results.flatMap((result) => (result.status === 'rejected' ? result.reason.message : [])).join('\n'),
+    );
+  }
   project.provide('redisUrl', redis.url);
   project.provide('postgresUrl', postgres.url);
-  return async () => {
-    await Promise.all([redis.stop(), postgres.stop()]);
-  };
+  return stop;
 }

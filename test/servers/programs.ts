@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants, existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
-import { tmpdir, userInfo } from 'node:os';
+import { accessSync, constants, existsSync, lstatSync, mkdirSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 
@@ -19,9 +19,6 @@ const PACKAGES: Record<string, string> = {
   'valkey-cli': 'valkey-server',
 };
 
-/** Debian and Ubuntu keep PostgreSQL's server programs here, off the PATH. */
-const DEBIAN_POSTGRES = '/usr/lib/postgresql';
-
 /** The path of a program: an installed one, or else conda-forge's, fetched once with micromamba. */
 export async function findProgram(name: string): Promise<string> {
   return (await findInstalled(name)) ?? (await fetchFromCondaForge(name));
@@ -31,10 +28,10 @@ export async function findProgram(name: string): Promise<string> {
 export async function findInstalled(name: string): Promise<string | undefined> {
   const onPath = firstIn((process.env.PATH ?? '').split(delimiter), name);
   if (onPath || PACKAGES[name] !== 'postgresql') return onPath;
+  // Debian and Ubuntu keep PostgreSQL's server programs off the PATH.
   const pgConfig = await findInstalled('pg_config');
   const reported = pgConfig && (await run(pgConfig, ['--bindir']).catch(() => undefined))?.stdout.trim();
-  const versions = existsSync(DEBIAN_POSTGRES) ? readdirSync(DEBIAN_POSTGRES).sort((a, b) => +b - +a) : [];
-  return firstIn([reported ?? '', ...versions.map((version) => join(DEBIAN_POSTGRES, version, 'bin'))], name);
+  return firstIn([reported ?? ''], name);
 }
 
 function firstIn(folders: string[], name: string): string | undefined {
@@ -74,9 +71,9 @@ async function fetchFromCondaForge(name: string): Promise<string> {
 
 /** Not under the home folder: for root, PostgreSQL runs as `nobody`, who cannot enter that. */
 function cacheFolder(): string {
-  const { uid } = userInfo();
+  const uid = process.getuid?.();
   const folder = join(tmpdir(), `ackord-programs-${uid}`);
   mkdirSync(folder, { recursive: true, mode: 0o755 });
-  if (statSync(folder).uid !== uid) throw new Error(`${folder} belongs to another user, so its programs are not run`);
+  if (lstatSync(folder).uid !== uid) throw new Error(`${folder} belongs to another user, so its programs are not run`);
   return folder;
 }

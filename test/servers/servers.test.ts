@@ -1,11 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { connect } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import pg from 'pg';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startPostgres, startRedis } from './index.ts';
+import { sharedServer } from './shared.ts';
 
 async function command(url, name, ...args) {
   const redis = new Redis(url);
@@ -75,4 +78,21 @@ test('servers and their data go when the process that started them is killed', a
     await vi.waitUntil(() => !existsSync(folder), { timeout: 20_000 });
     expect(await listens(port)).toBe(false);
   }
+});
+
+test('a URL given for tests comes first, and with no source of a server the error says what to install', async () => {
+  const noCache = mkdtempSync(join(tmpdir(), 'ackord-'));
+  onTestFinished(() => {
+    vi.unstubAllEnvs();
+    rmSync(noCache, { recursive: true });
+  });
+  vi.stubEnv('TMPDIR', noCache);
+  vi.stubEnv('PATH', '');
+  vi.stubEnv('ACKORD_TEST_REDIS_URL', 'redis://given');
+  vi.stubEnv('ACKORD_TEST_POSTGRES_URL', '');
+  expect((await sharedServer('redis')).url).toBe('redis://given');
+  await expect(sharedServer('postgres')).rejects.toThrow(
+    /install PostgreSQL.*micromamba.*Docker.*ACKORD_TEST_POSTGRES_URL/s,
+  );
+  await expect(startRedis()).rejects.toThrow(/Install redis-server.*micromamba/);
 });
