@@ -1,6 +1,4 @@
 import fs from 'node:fs';
-import { dirname } from 'node:path';
-import { promisify } from 'node:util';
 import type { Disk } from './disk.ts';
 import { type Segment, syncFolder, syncFolderAsync } from './folder.ts';
 import type { Receipt } from './receipt.ts';
@@ -18,7 +16,8 @@ export class CurrentFile {
   #fd: number | undefined;
   #syncingFd: number | undefined;
   #dataUnsynced = false;
-  #nameUnsynced = false;
+  /** A new file, until its entry in the folder is on disk. */
+  #unlisted: Segment | undefined;
   #awaitingSync: Receipt[] = [];
   #syncWanted = false;
   #syncUnderWay = false;
@@ -73,7 +72,8 @@ export class CurrentFile {
   /** Blocks until the file exists and is on disk. */
   syncNow(): void {
     const fd = this.#open();
-    if (this.#nameUnsynced) syncFolder(this.#disk.folder.path);
+    if (this.#unlisted) syncFolder(this.#disk.folder.path);
+    this.#unlisted = undefined;
     this.#distrustOnFailure(() => fs.fdatasyncSync(fd));
   }
 
@@ -115,7 +115,7 @@ export class CurrentFile {
     if (this.#fd !== undefined) return this.#fd;
     // O_EXCL: where the file system ignores case, the file may be another queue's.
     this.#fd = fs.openSync(this.segment.path, O_WRONLY | O_NOFOLLOW | (this.#exists ? 0 : O_CREAT | O_EXCL));
-    this.#nameUnsynced ||= !this.#exists;
+    if (!this.#exists) this.#unlisted = this.segment;
     this.#exists = true;
     this.#disk.opened(this);
     return this.#fd;
@@ -139,16 +139,17 @@ export class CurrentFile {
 
   async #syncData(): Promise<void> {
     const fd = this.#open();
-    const isNew = this.#nameUnsynced;
-    this.#nameUnsynced = false;
+    const unlisted = this.#unlisted;
     this.#syncingFd = fd;
     try {
-      await promisify(fs.fdatasync)(fd);
+      await new Promise<void>((resolve, reject) => fs.fdatasync(fd, (error) => (error ? reject(error) : resolve())));
     } finally {
       this.#syncingFd = undefined;
       if (this.#fd !== fd) fs.closeSync(fd);
     }
-    if (isNew) await syncFolderAsync(dirname(this.segment.path));
+    if (!unlisted) return;
+    await syncFolderAsync(this.#disk.folder.path);
+    if (this.#unlisted === unlisted) this.#unlisted = undefined;
   }
 
   #distrustOnFailure(action: () => void): void {

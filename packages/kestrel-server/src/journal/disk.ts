@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import { codeOf, type Log, messageOf } from '../errors.ts';
 import type { Folder } from './folder.ts';
 
@@ -52,6 +53,12 @@ export class Disk {
   /** Whether a write lately failed for want of space, so that any space is worth winning back. */
   get isFull(): boolean {
     return this.#fullUntil > 0 && performance.now() < this.#fullUntil;
+  }
+
+  /** Throws unless this much is free: a pack that ran out of room would take the last of it from every queue. */
+  requireRoom(bytes: number): void {
+    const { bavail, bsize, blocks } = fs.statfsSync(this.folder.path);
+    if (blocks > 0 && bavail * bsize < bytes) throw new Error(`it needs ${bytes} bytes of free disk space`);
   }
 
   opened(file: { release(): void }): void {

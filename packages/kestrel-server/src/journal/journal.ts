@@ -41,7 +41,8 @@ export class Journal {
   #receipt = new Receipt();
   #archivedSize = 0;
   #packing: AbortController | undefined;
-  #nextPackAt = 0;
+  #failedPack: { size: number; retryAt: number } | undefined;
+  #isClosed = false;
   /** Set while a pack includes reads that could not be written: what may follow depends on whether it succeeds. */
   #isFrozen = false;
   /** Files that a pack has replaced, until they are deleted. */
@@ -103,14 +104,14 @@ export class Journal {
   /** Starts the last fsync, and starts no more packs. */
   close(): void {
     this.#packing?.abort();
-    this.#nextPackAt = Infinity;
+    this.#isClosed = true;
     this.write();
     this.#file.close();
   }
 
   erase(): void {
     this.#packing?.abort();
-    this.#nextPackAt = Infinity;
+    this.#isClosed = true;
     this.marks.drop(this.marks.length);
     for (const { path } of [...this.#obsolete, ...this.segments.slice(0, -1)]) fs.rmSync(path, { force: true });
     this.#file.erase();
@@ -152,7 +153,7 @@ export class Journal {
 
   /** A pack copies what is still queued, so it waits until that is no more than it frees. */
   #isPackDue(): boolean {
-    if (this.#packing || this.adds.items.length > 0) return false;
+    if (this.#packing || this.#isClosed || this.adds.items.length > 0) return false;
     const { settings, packedSize } = this.#owner;
     const total = this.totalSize;
     const isWorthIt =
@@ -160,14 +161,22 @@ export class Journal {
       (total > settings.maxJournalSize ||
         (total >= settings.defaultJournalSize && total > 16 * packedSize) ||
         this.#disk.isFull);
-    return (isWorthIt || this.#file.isSuspect) && performance.now() >= this.#nextPackAt;
+    if (!isWorthIt && !this.#file.isSuspect) return false;
+    const failed = this.#failedPack;
+    return !failed || 2 * packedSize < failed.size || performance.now() >= failed.retryAt;
+  }
+
+  #postponePack(size: number): void {
+    this.#failedPack = { size, retryAt: performance.now() + PACK_RETRY_MS };
   }
 
   /** Rotates, so that the rotated files replay to exactly the present state, and then replaces them in one rename. */
   #startPack(): void {
-    const mustRotate = this.currentSize > 0 || this.segments.length === 1 || this.#file.isSuspect;
-    if (mustRotate && !this.#rotate()) {
-      this.#nextPackAt = performance.now() + PACK_RETRY_MS;
+    const size = this.#owner.packedSize;
+    const repairs = this.#file.isSuspect;
+    const mustRotate = this.currentSize > 0 || repairs;
+    if (!this.#attempt('pack', () => this.#disk.requireRoom(size)) || (mustRotate && !this.#rotate())) {
+      this.#postponePack(size);
       return;
     }
     const replaced = this.segments.slice(0, -1);
@@ -179,9 +188,10 @@ export class Journal {
     this.#disk.packs.run(async () => {
       try {
         await this.#pack(snapshot, replaced, unwritten, packing.signal);
+        if (repairs) this.#file.isSuspect = false;
       } catch (error) {
         if (!packing.signal.aborted) this.#disk.complain('pack', this.#owner.name, error);
-        this.#nextPackAt = Math.max(this.#nextPackAt, performance.now() + PACK_RETRY_MS);
+        this.#postponePack(size);
       }
       this.#isFrozen = false;
       this.#packing = undefined;
@@ -190,7 +200,6 @@ export class Journal {
 
   async #pack(snapshot: Snapshot, replaced: Segment[], unwritten: number, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    const repairs = this.#file.isSuspect && this.currentSize === 0;
     const pack = { path: this.#disk.folder.temporaryPath(this.#owner.name), size: 0 };
     const path = replaced.at(-1)?.path.replace(/(\.pack)?$/, PACK_SUFFIX) ?? '';
     let offset: number;
@@ -211,7 +220,6 @@ export class Journal {
     this.rewrites++;
 
     await syncFolderAsync(dirname(path));
-    if (repairs) this.#file.isSuspect = false;
     for (const obsolete of this.#obsolete) await fs.promises.rm(obsolete.path, { force: true });
     this.#obsolete.length = 0;
     await syncFolderAsync(dirname(path));

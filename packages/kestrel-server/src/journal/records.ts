@@ -20,13 +20,19 @@ export const MARK_SIZE = 5;
 const TIMES_SIZE = 16;
 const OLD_EXPIRY_SIZE = 4;
 
-/** A payload, left where it was written or read so that it is not copied again, and its times in Unix ms. */
-export class Item {
+/** In Unix ms. */
+export interface Times {
+  readonly addedAt: number;
+  /** 0 for never. */
+  readonly expiresAt: number;
+}
+
+/** A payload, left where it was written or read so that it is not copied again. */
+export class Item implements Times {
   buffer: Buffer;
   start: number;
   readonly size: number;
   readonly addedAt: number;
-  /** 0 for never. */
   readonly expiresAt: number;
   /** How often a connection ended while it held this item. */
   lapses = 0;

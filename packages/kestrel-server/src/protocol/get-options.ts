@@ -7,7 +7,7 @@ export interface Get {
   readonly settle: 'close' | 'abort' | undefined;
   readonly read: 'remove' | 'open' | 'peek' | undefined;
   readonly waitMs: number;
-  /** 0 for no lease. */
+  /** Leases the item that this opens, and sets the length of the connection's lease. 0 for neither. */
   readonly leaseMs: number;
 }
 
@@ -25,8 +25,8 @@ export function parseGet(key: string): Get {
   const [open, close, abort, peek] = ['open', 'close', 'abort', 'peek'].map((flag) => options.includes(flag));
   if (name === '') throw new Refusal('illegal', 'no queue name');
   if (((peek || abort) && (open || close)) || (peek && abort)) throw new Refusal('illegal', 'options conflict');
-  if (abort) return { name, settle: 'abort', read: undefined, waitMs, leaseMs: 0 };
+  if (abort) return { name, settle: 'abort', read: undefined, waitMs, leaseMs };
   if (open) return { name, settle: close ? 'close' : undefined, read: 'open', waitMs, leaseMs };
-  if (close) return { name, settle: 'close', read: undefined, waitMs, leaseMs: 0 };
-  return { name, settle: undefined, read: peek ? 'peek' : 'remove', waitMs, leaseMs: 0 };
+  if (close) return { name, settle: 'close', read: undefined, waitMs, leaseMs };
+  return { name, settle: undefined, read: peek ? 'peek' : 'remove', waitMs, leaseMs };
 }

@@ -74,6 +74,7 @@ export class Session {
   /** Answers now, or once the wait is over. */
   get(get: Get, replies: ReadReplies): void {
     const { name, read } = get;
+    if (get.leaseMs > 0 && this.reads.leased > 0) this.#owner.startLease(get.leaseMs);
     if (get.settle) this.reads.settleOldest(name, 1, get.settle);
     if (!read) {
       replies.miss();
@@ -182,7 +183,7 @@ export class Session {
       get.read === 'open' ? this.#open(queue, get.leaseMs) : get.read === 'peek' ? queue.peek() : queue.remove();
     if (!item) return false;
     this.#queues.counters.get_hits++;
-    replies.hit(queue.name, item, get.leaseMs > 0 ? item.lapses : 0);
+    replies.hit(queue.name, item, get.read === 'open' && get.leaseMs > 0 ? item.lapses : 0);
     return true;
   }
 

@@ -1,7 +1,7 @@
 import type { Segment } from '../journal/folder.ts';
 import type { Snapshot } from '../journal/pack.ts';
 import { BLOCK_SIZE, Cursor } from '../journal/reader.ts';
-import type { Item } from '../journal/records.ts';
+import type { Item, Times } from '../journal/records.ts';
 
 /** Roughly what an item costs besides its payload, so that tiny items cannot swamp the heap. */
 const ITEM_OVERHEAD = 200;
@@ -25,6 +25,10 @@ export class Backlog {
   #back: Item[] = [];
   /** At the first item that is not in memory, if there is one. */
   #cursor: Cursor | undefined;
+  /** Undoes the last read from disk, for as long as memory holds just what that brought in. */
+  #rewind: (() => void) | undefined;
+  /** Those of a head that has been sent back to disk. */
+  #headTimes: Times | undefined;
 
   constructor(budget: MemoryBudget, segments: readonly Segment[]) {
     this.#budget = budget;
@@ -67,6 +71,24 @@ export class Backlog {
     return this.#front[this.#front.length - 1];
   }
 
+  /** Enough to tell whether the head has expired, without keeping it in memory. */
+  peekTimes(maxMemorySize: number): Times | undefined {
+    if (this.#headTimes && this.memoryLength === 0) return this.#headTimes;
+    const head = this.peek(maxMemorySize);
+    this.unload();
+    return head;
+  }
+
+  /** When memory is short, lets go of items that were read only to be looked at. */
+  unload(): void {
+    const rewind = this.#rewind;
+    const head = this.#front.at(-1);
+    if (!rewind || !head || this.#budget.free >= 0) return;
+    this.#headTimes = { addedAt: head.addedAt, expiresAt: head.expiresAt };
+    for (const item of this.#front.splice(0)) this.#hold(item, -1);
+    rewind();
+  }
+
   shift(maxMemorySize: number): Item | undefined {
     const item = this.peek(maxMemorySize);
     if (!item) return undefined;
@@ -84,21 +106,25 @@ export class Backlog {
     this.#front = [];
     this.#back = [];
     this.#cursor = undefined;
+    this.#rewind = undefined;
+    this.#headTimes = undefined;
   }
 
   /** Keeps a few idle items from holding on to the blocks that they came in. */
   rest(): void {
-    if (this.memoryLength > FEW_ITEMS) return;
+    if (this.memoryLength === 0 || this.memoryLength > FEW_ITEMS) return;
     for (const item of [...this.#front, ...this.#back]) item.loosen();
   }
 
   snapshot(): Omit<Snapshot, 'open'> {
     const cursor = this.#cursor;
     const readBefore = cursor?.packedBytes ?? 0;
+    this.#rewind = undefined;
     return {
       inMemory: this.#front.toReversed().concat(this.#back),
       onDisk: cursor && { cursor: new Cursor(cursor.segment, cursor.offset), count: this.length - this.memoryLength },
-      moved(replaced, pack, offset) {
+      moved: (replaced, pack, offset) => {
+        this.#rewind = undefined;
         if (!cursor || !replaced.includes(cursor.segment)) return;
         cursor.segment = pack;
         cursor.offset = offset + cursor.packedBytes - readBefore;
@@ -107,11 +133,17 @@ export class Backlog {
   }
 
   #readBehind(maxMemorySize: number): void {
-    if (!this.#cursor) return;
+    const cursor = this.#cursor;
+    if (!cursor) return;
+    const before = { ...cursor };
     const blockSize = Math.min(Math.max(this.#budget.free, SMALL_BLOCK_SIZE), BLOCK_SIZE, Math.max(maxMemorySize, 1));
-    this.#back = this.#cursor.read(this.#segments, this.length, blockSize);
+    this.#back = cursor.read(this.#segments, this.length, blockSize);
     for (const item of this.#back) this.#hold(item, 1);
     if (this.#back.length === this.length) this.#cursor = undefined;
+    this.#headTimes = undefined;
+    this.#rewind = () => {
+      this.#cursor = Object.assign(cursor, before);
+    };
   }
 
   #count(item: Item, sign: 1 | -1): void {
@@ -120,6 +152,7 @@ export class Backlog {
   }
 
   #hold(item: Item, sign: 1 | -1): void {
+    this.#rewind = undefined;
     this.memoryBytes += sign * item.size;
     this.#budget.free -= sign * (item.size + ITEM_OVERHEAD);
   }

@@ -1,6 +1,6 @@
 import type { Segment } from '../journal/folder.ts';
 import type { Snapshot } from '../journal/pack.ts';
-import { ADD_HEADER, type Item, MARK_SIZE, Op } from '../journal/records.ts';
+import { ADD_HEADER, type Item, MARK_SIZE, Op, type Times } from '../journal/records.ts';
 import type { StagedMarks } from '../journal/staging.ts';
 import { Backlog, type MemoryBudget } from './backlog.ts';
 
@@ -62,6 +62,10 @@ export class Contents {
 
   peek(): Item | undefined {
     return this.#parked.at(-1)?.item ?? this.backlog.peek(this.maxMemorySize);
+  }
+
+  peekTimes(): Times | undefined {
+    return this.#parked.at(-1)?.item ?? this.backlog.peekTimes(this.maxMemorySize);
   }
 
   remove(): Item | undefined {

@@ -1,11 +1,11 @@
-import { Item } from '../journal/records.ts';
+import { Item, type Times } from '../journal/records.ts';
 import type { Contents, Opened } from './contents.ts';
 import type { Queue } from './queue.ts';
 
 const MOVE_BATCH_BYTES = 4 * 1024 * 1024;
 const MOVE_BATCH_ITEMS = 10_000;
 
-export function isExpired(item: Item | undefined, maxAge: number, now: number): boolean {
+export function isExpired(item: Times | undefined, maxAge: number, now: number): boolean {
   return item !== undefined && ((item.expiresAt !== 0 && item.expiresAt < now) || item.addedAt + maxAge < now);
 }
 

@@ -43,7 +43,8 @@ export class Queue implements JournalOwner, Committer {
   /** -1 once room has been made for it. */
   #lastAddedSize = -1;
   #isChanged = false;
-  #activity: 'busy' | 'quiet' | 'resting' = 'busy';
+  /** Since the last sweep. */
+  #wasBusy = true;
   #isExpiring = false;
   #isClosed = false;
 
@@ -106,12 +107,19 @@ export class Queue implements JournalOwner, Committer {
     return this.contents.snapshot();
   }
 
-  /** The first item that has not expired. */
   peek(): Item | undefined {
+    const head = this.#head();
+    this.contents.backlog.unload();
+    return head;
+  }
+
+  /** The first item that has not expired. */
+  #head(): Item | undefined {
     if (this.contents.length === 0) return undefined;
     const head = this.contents.peek();
     if (head?.expiresAt === 0 && this.settings.maxAge === Infinity) return head;
     const now = Date.now();
+    if (!isExpired(head, this.settings.maxAge, now)) return head;
     this.expire(now);
     const next = this.contents.peek();
     return isExpired(next, this.settings.maxAge, now) ? undefined : next;
@@ -153,7 +161,7 @@ export class Queue implements JournalOwner, Committer {
   expire(now: number, limit = Infinity): number {
     const { maxAge, expireToQueue } = this.settings;
     // Queues may expire into each other, or into themselves.
-    if (this.#isExpiring || !isExpired(this.contents.peek(), maxAge, now)) return 0;
+    if (this.#isExpiring || !isExpired(this.contents.peekTimes(), maxAge, now)) return 0;
     this.#isExpiring = true;
     try {
       const count =
@@ -165,6 +173,7 @@ export class Queue implements JournalOwner, Committer {
       return count;
     } finally {
       this.#isExpiring = false;
+      this.contents.backlog.unload();
     }
   }
 
@@ -172,7 +181,7 @@ export class Queue implements JournalOwner, Committer {
   serveWaiters(): void {
     if (this.waiters.size === 0) return;
     for (const waiter of this.waiters) {
-      if (!this.peek()) return;
+      if (!this.#head()) return;
       waiter.wake();
     }
   }
@@ -198,11 +207,11 @@ export class Queue implements JournalOwner, Committer {
     this.#guard(() => this.expire(now, this.settings.maxExpireSweep));
     this.commit();
     this.contents.loosenOpen();
-    if (this.#activity === 'quiet') {
+    if (!this.#wasBusy) {
       this.journal?.rest();
       this.contents.backlog.rest();
     }
-    this.#activity = this.#activity === 'busy' ? 'quiet' : 'resting';
+    this.#wasBusy = false;
   }
 
   close(): void {
@@ -219,7 +228,7 @@ export class Queue implements JournalOwner, Committer {
   }
 
   #beginRead(): boolean {
-    const head = this.peek();
+    const head = this.#head();
     if (!head) return false;
     this.lastReadAddedAt = head.addedAt;
     this.#changed();
@@ -258,7 +267,7 @@ export class Queue implements JournalOwner, Committer {
   }
 
   #changed(): void {
-    this.#activity = 'busy';
+    this.#wasBusy = true;
     if (this.#isChanged) return;
     this.#isChanged = true;
     this.#host.turn.willCommit(this);
