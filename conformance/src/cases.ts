@@ -1,5 +1,6 @@
 import { adapterCases } from './adapter/index.ts';
 import type { Case } from './case.ts';
+import { modelCases } from './model/cases.ts';
 
 /** Every case of the suite. */
-export const cases: readonly Case[] = [...adapterCases];
+export const cases: readonly Case[] = [...adapterCases, ...modelCases];
