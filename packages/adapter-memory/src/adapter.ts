@@ -3,6 +3,7 @@ import type { Receipt } from './leases.ts';
 import { lookupOf } from './lookup.ts';
 import { registryOf } from './registry.ts';
 import type { Session } from './session.ts';
+import { statsOf } from './stats.ts';
 
 const NOT_DURABLE: Finding = {
   check: 'durability',
@@ -30,7 +31,7 @@ export function adapterOf(session: Session): Adapter<Receipt> {
     renew: (name, receipts, lease, signal) =>
       session.withQueue(name, signal, (queue, now) => queue.renew(receipts, lease, now)),
     watch: (name, wake) => session.watch(name, wake),
-    stats: (name, signal) => session.withQueue(name, signal, (queue, now) => queue.stats(now)),
+    stats: (name, signal) => session.withQueue(name, signal, statsOf),
     purge: (name, signal) => session.withQueue(name, signal, (queue, now) => queue.purge(now)),
     async queues(signal) {
       session.begin(signal);

@@ -9,11 +9,10 @@ import type {
   RecordResult,
   SendResults,
   StoredRecord,
-  StoreStats,
   Timing,
 } from '@ackord/core';
 import { Backlog } from './backlog.ts';
-import { byTurn, dueTime, type Entry, isTimed, newEntry, reportedDueAt, sizeOf } from './entry.ts';
+import { dueTime, type Entry, isTimed, newEntry, reportedDueAt, sizeOf } from './entry.ts';
 import { Groups } from './groups.ts';
 import { IdIndex } from './id-index.ts';
 import { Leases, newLease, type Receipt } from './leases.ts';
@@ -23,8 +22,8 @@ const STORED: RecordResult = { status: 'stored' };
 const MOST_PASSED_OVER = 32;
 
 /**
- * One queue, and every change to its entries. It has no timers: each call begins by letting in what has fallen due, and
- * a lease that has run out is noticed by the next call that needs its entries.
+ * One queue, and every change to its entries. It has no timers: each change begins by letting in what has fallen due,
+ * and a lease that has run out is noticed by the next call that needs its entries.
  */
 export class Queue {
   readonly backlog = new Backlog();
@@ -88,22 +87,6 @@ export class Queue {
   renew(receipts: readonly Receipt[], duration: number, now: number): ReceiptStatuses {
     const lease = newLease(now + duration);
     return statusesOf(receipts, (receipt) => this.leases.renew(receipt, lease));
-  }
-
-  /** Counts an overdue hold as ready, yet leaves it: looking at a queue must not cost a slow holder its message. */
-  stats(now: number): StoreStats {
-    this.#promoteDue(now);
-    const { ready, delayed, claimable } = this.backlog;
-    const overdue = this.leases.overdue(now).map((receipt) => this.leases.held.get(receipt) as Entry);
-    const due = overdue.filter((entry) => entry.turn !== 0 || entry.dueAt <= now);
-    const first = claimable.first();
-    const next = (first ? [first, ...due] : due).toSorted(byTurn)[0] ?? ready.first();
-    return {
-      ready: ready.size + due.length,
-      delayed: delayed.size + overdue.length - due.length,
-      active: this.leases.held.size - overdue.length,
-      ...(next && { oldestReadyMs: Math.max(0, now - next.dueAt) }),
-    };
   }
 
   purge(now: number): number {

@@ -54,6 +54,12 @@ export class SortedList<Key, Item extends Key = Key> {
     }
   }
 
+  countBelow(key: Key): number {
+    const index = this.#chunkOf(key);
+    const before = this.#chunks.slice(0, index).reduce((count, chunk) => count + chunk.length, 0);
+    return before + this.#indexIn(this.#chunks[index] ?? [], key);
+  }
+
   #chunkOf(key: Key): number {
     return firstWhere(this.#chunks, (chunk) => this.#compare(last(chunk), key) >= 0);
   }

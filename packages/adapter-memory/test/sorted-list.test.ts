@@ -18,6 +18,7 @@ test('a sorted list agrees with a sorted array, across many chunks', () => {
     const sorted = [...present].sort((a, b) => a - b);
     expect(list.size).toBe(sorted.length);
     expect([...list.from(key)]).toEqual(sorted.filter((value) => value >= key));
+    expect(list.countBelow(key)).toBe(sorted.filter((value) => value < key).length);
     const drained = [];
     while (list.size > 0) {
       drained.push(list.first());
