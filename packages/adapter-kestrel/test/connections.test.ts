@@ -1,0 +1,179 @@
+import { RefusedError, StoreError, UnavailableError } from '@ackord/core';
+import { describe, expect, test } from 'vitest';
+import { bodies, labels, openQueue, record, token } from './bare-adapter.ts';
+import { startProxy } from './proxy.ts';
+import { otherClient, startKestrel } from './servers.ts';
+
+describe.each(['kestrel', 'kestrel+binary'])('%s:', (scheme) => {
+  const setUp = async (options, parameters = '') => {
+    const server = await startKestrel(options);
+    const proxy = await startProxy(server.port);
+    const queue = await openQueue(`${scheme}://127.0.0.1:${proxy.port}?${parameters}`);
+    return { server, proxy, queue, other: otherClient(server) };
+  };
+
+  test('an ack whose connection broke confirms nothing, though another now holds an item', async () => {
+    const { proxy, queue, other } = await setUp();
+    await queue.send(['a', 'b']);
+    const stale = await queue.take({ max: 1 });
+    for (const link of proxy.links) link.cut();
+    await expect.poll(() => other.count('q')).toBe(2);
+    expect(bodies(await queue.take())).toEqual(['a', 'b']);
+    expect(await queue.remove(stale)).toEqual(['lost']);
+    expect(await queue.putBack(stale)).toEqual(['lost']);
+    expect(await queue.stats()).toEqual({ ready: 0, delayed: 0, active: 2 });
+  });
+
+  test('an ack that is cut off is unknown, and is not sent again', async () => {
+    const { proxy, queue, other } = await setUp();
+    await queue.send(['a']);
+    const held = await queue.take();
+    let closes = 0;
+    proxy.onRequest = (text, link) => {
+      if (!text.includes('q/close')) return undefined;
+      closes++;
+      link.cut();
+      return 'drop';
+    };
+    expect(await queue.remove(held)).toEqual(['unknown']);
+    expect(await queue.remove(held)).toEqual(['lost']);
+    await expect.poll(() => other.count('q')).toBe(1);
+    expect(closes).toBe(1);
+  });
+
+  test('a send whose reply is lost has an unknown fate, and is written once', async () => {
+    const { proxy, queue, other } = await setUp();
+    proxy.onRequest = (_, link) => {
+      link.losesReply = true;
+    };
+    await expect(queue.send(['a'])).rejects.toThrow(StoreError);
+    expect(await other.count('q')).toBe(1);
+  });
+
+  test('a send to a server that is down is known not to be stored', async () => {
+    const server = await startKestrel();
+    const queue = await openQueue(`${scheme}://${server.address}`);
+    await server.close();
+    await expect.poll(() => queue.send(['a']).catch((error) => error)).toBeInstanceOf(UnavailableError);
+  });
+
+  test('a record that is too large or finds the queue full is refused alone', async () => {
+    const { queue } = await setUp({ queues: { q: { maxItems: 2, maxItemSize: 200 } } });
+    const results = await queue.send(['a', 'x'.repeat(300), 'b', 'c']);
+    expect(results.map(({ status }) => status)).toEqual(['stored', 'refused', 'stored', 'refused']);
+    expect(results[1].error).toBeInstanceOf(RefusedError);
+    expect(bodies(await queue.drain())).toEqual(['a', 'b']);
+  });
+
+  test('a put-back that is refused keeps its hold, and works when repeated', async () => {
+    const { queue } = await setUp({ queues: { q: { maxItems: 1 } } });
+    await queue.send(['a']);
+    const held = await queue.take();
+    await queue.send(['b']);
+    expect(await queue.putBack(held)).toEqual(['unknown']);
+    expect(bodies(await queue.drain())).toEqual(['b']);
+    expect(await queue.putBack(held)).toBeUndefined();
+    expect(bodies(await queue.drain())).toEqual(['a']);
+  });
+
+  test('a silent connection is dropped, and the next call gets a new one', async () => {
+    const { proxy, queue } = await setUp({}, 'timeout=500ms');
+    proxy.silent = true;
+    await expect(queue.send(['a'])).rejects.toThrow(/silent/);
+    proxy.silent = false;
+    expect(await queue.send(['b'])).toBeUndefined();
+  });
+});
+
+test('an ack and the claim that comes with it share one request, on the same connections', async () => {
+  const proxy = await startProxy((await startKestrel()).port);
+  const queue = await openQueue(proxy.url);
+  await queue.send(labels(400));
+  const turn = async (held) => (await Promise.all([queue.take({ max: 16 }), queue.remove(held)]))[0];
+  let held = await turn(await queue.take({ max: 16 }));
+  const opened = proxy.opened;
+  proxy.requests.length = 0;
+  for (let turns = 0; turns < 10; turns++) held = await turn(held);
+  expect(proxy.requests.filter((line) => line.startsWith('get'))).toEqual(
+    Array(160).fill('get q/close/open/lease=60000'),
+  );
+  expect(proxy.opened).toBe(opened);
+  await queue.remove(held);
+  expect(await queue.stats()).toEqual({ ready: 400 - 12 * 16, delayed: 0, active: 0 });
+});
+
+test('no more than maxHeld are held, and a claim takes more once there is room', async () => {
+  const proxy = await startProxy((await startKestrel()).port);
+  const queue = await openQueue(`${proxy.url}?maxHeld=5&poolSize=1`);
+  await queue.send(labels(20));
+  const held = await queue.take();
+  expect([held.length, await queue.take()]).toEqual([5, []]);
+  await queue.remove(held.slice(0, 2));
+  expect(bodies(await queue.take())).toEqual(['m5', 'm6']);
+  expect(proxy.opened).toBe(6);
+});
+
+test('sends share poolSize connections', async () => {
+  const proxy = await startProxy((await startKestrel()).port);
+  const { adapter } = await openQueue(`${proxy.url}?poolSize=3`);
+  await Promise.all(labels(20).map((queue) => adapter.send(queue, [record('a')], token())));
+  expect(proxy.opened).toBe(3);
+});
+
+test('the reconnect interval replaces connections, but never one that holds a message', async () => {
+  const proxy = await startProxy((await startKestrel()).port);
+  const queue = await openQueue(`${proxy.url}?reconnectInterval=100ms`);
+  await queue.send(['a']);
+  const held = await queue.take();
+  await expect.poll(() => proxy.links.size, { timeout: 10_000 }).toBe(1);
+  expect(await queue.stats()).toEqual({ ready: 0, delayed: 0, active: 1 });
+  expect(await queue.remove(held)).toBeUndefined();
+  await expect.poll(() => proxy.links.size, { timeout: 10_000 }).toBe(0);
+});
+
+test('a batch that is repeated is written again only where it was not confirmed', async () => {
+  const server = await startKestrel();
+  const { adapter, drain } = await openQueue(server.url);
+  const [batch, same] = [[record('a'), record('b')], token()];
+  await adapter.send('q', batch, same);
+  await adapter.send('q', batch, same);
+  expect(bodies(await drain())).toEqual(['a', 'b']);
+});
+
+test('with the stock setting, only what stock Kestrel has is sent', async () => {
+  const proxy = await startProxy((await startKestrel({ maxOpen: 1 })).port);
+  const queue = await openQueue(`${proxy.url}?stock=true`);
+  const { adapter } = queue;
+  expect(adapter.capabilities).toEqual({ bare: true, lapses: false });
+  adapter.watch('q', () => {});
+  await queue.send(['a', 'b', 'c', record('d', { delay: 1 }), record('e', { delay: 60_000 })]);
+  const [a, b] = await queue.take({ max: 2 });
+  await adapter.renew('q', [a.receipt], 60_000);
+  await adapter.renew('q', [a.receipt], 5000);
+  const [[c]] = await Promise.all([queue.take({ max: 1 }), queue.remove([a])]);
+  await queue.putBack([b], { delay: 1 });
+  await queue.release([c]);
+  await expect.poll(() => queue.drain().then(queue.stats), { timeout: 10_000 }).toMatchObject({ delayed: 1 });
+  await queue.release(await queue.take({ includeDelayed: true }));
+  await Promise.all([adapter.queues(), adapter.diagnose(), adapter.purge('q')]);
+
+  const shapes = proxy.requests.map((line) =>
+    line
+      .replace(/^dump_stats( [\w:-]+)*$/, 'dump_stats')
+      .replace(/^(get|set|flush) [\w:-]+/, '$1 q')
+      .replace(/(0 0 |t=)\d+/, '$1n'),
+  );
+  expect([...new Set(shapes)].sort()).toEqual([
+    'dump_stats',
+    'flush q',
+    'get q/abort',
+    'get q/close',
+    'get q/close/open',
+    'get q/open',
+    'get q/peek',
+    'get q/t=n/peek',
+    'set q 0 0 n',
+    'stats',
+    'version',
+  ]);
+});

@@ -1,0 +1,55 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { startKestrelServer } from '@ackord/kestrel-server';
+import { expect, onTestFinished } from 'vitest';
+import { startServer } from '../../../test/servers/server.ts';
+import { TextConnection } from '../src/protocol/text-connection.ts';
+
+const CLI = fileURLToPath(new URL('../../cli/src/bin.ts', import.meta.url));
+
+/** The bundled server as a process of its own, which can be killed, and which a blocked event loop does not stall. */
+export async function startKestrelProcess(options = {}) {
+  const folder = await mkdtemp(join(tmpdir(), 'ackord-kestrel-'));
+  const config = join(folder, 'config.json');
+  await writeFile(config, JSON.stringify(options));
+  const node = ['--conditions=@ackord/source', `--import=${import.meta.resolve('tsx')}`];
+  return startServer({
+    program: process.execPath,
+    folder,
+    args: (port) => [...node, CLI, 'kestrel', '--port', `${port}`, '--data', join(folder, 'data'), '--config', config],
+    url: (port) => `kestrel://127.0.0.1:${port}`,
+    readyLine: /Listening on/,
+    shutdownSignal: 'SIGTERM',
+    quitSignal: 'SIGKILL',
+  });
+}
+
+/** The bundled server inside this process, until the test ends. */
+export async function startKestrel(options = {}) {
+  const data = await mkdtemp(join(tmpdir(), 'ackord-kestrel-'));
+  const server = await startKestrelServer({ port: 0, data, defaults: { syncJournal: 'never' }, ...options });
+  onTestFinished(async () => {
+    await server.close();
+    await rm(data, { recursive: true, force: true });
+  });
+  const address = `127.0.0.1:${server.port}`;
+  return { port: server.port, address, url: `kestrel://${address}`, close: server.close };
+}
+
+/** Another client's connection to a test server. */
+export function otherClient({ port }) {
+  const connection = new TextConnection({ host: '127.0.0.1', port });
+  onTestFinished(() => connection.fail(new Error('the test is over')));
+  return {
+    get: async (key) => (await connection.get(key))?.data,
+    set: (name, ...items) =>
+      connection.set(
+        items.map((data) => ({ name, data })),
+        (_, stored) => expect(stored).toBe(true),
+      ),
+    count: async (name, field = 'items') => Number((await connection.dumpStats([name])).get(name)?.get(field) ?? 0),
+    names: async () => [...(await connection.dumpStats()).keys()].sort(),
+  };
+}
