@@ -1,0 +1,28 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+
+/** Runs a script on this Node, with `input` as its argument. `next()` is its next message, or rejects if it has ended. */
+export function startChild(script, input, { timeout } = {}) {
+  const child = fork(script, [JSON.stringify(input)], { timeout, killSignal: 'SIGKILL', serialization: 'advanced' });
+  const ended = once(child, 'close');
+  const died = ended.then(([code, signal]) => {
+    throw new Error(child.killed ? 'timed out' : `ended with ${signal ?? `code ${code}`}`);
+  });
+  died.catch(() => {});
+  return {
+    process: child,
+    ended,
+    next: () => Promise.race([once(child, 'message').then(([message]) => message), died]),
+  };
+}
+
+/** In the child: its input. It will not outlive its parent. */
+export function childInput() {
+  process.once('disconnect', () => process.exit(1));
+  return JSON.parse(process.argv[2]);
+}
+
+/** In the child: sends a last message, and exits. */
+export function finish(message) {
+  process.send(message, () => process.exit(0));
+}
