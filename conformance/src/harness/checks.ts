@@ -13,10 +13,10 @@ export function check(holds: unknown, expected: string, seen: unknown): asserts 
 
 export function equal(seen: unknown, expected: unknown, what: string): void {
   if (isDeepStrictEqual(seen, expected)) return;
-  if (Array.isArray(seen) && Array.isArray(expected) && Math.max(seen.length, expected.length) > 30) {
+  if (Array.isArray(seen) && Array.isArray(expected) && show(seen).length + show(expected).length > 400) {
     const differs = seen.findIndex((item, index) => !isDeepStrictEqual(item, expected[index]));
     const from = differs < 0 ? seen.length : differs;
-    const part = (items: unknown[]) => `${items.length} items with ${show(items.slice(from, from + 5))} at ${from}`;
+    const part = (items: unknown[]) => `${items.length} items with ${show(items.slice(from, from + 3))} at ${from}`;
     throw new Error(`expected ${what} to be ${part(expected)}, but saw ${part(seen)}`);
   }
   throw new Error(`expected ${what} to be ${show(expected)}, but saw ${show(seen)}`);
