@@ -1,0 +1,127 @@
+-- Holds entries from the front of a queue. claimed() reads their records once this has committed and let go of the lock.
+-- Gives JSON: [now, next due time, bookmark, runs], where a run is [count, lapses, is keyed, due time or times].
+create function claim(
+  _queue text, _claim uuid, _max integer, _max_bytes bigint, _lease bigint, _include_delayed boolean, _last bookmark
+) returns text language plpgsql as $$
+declare
+  _now bigint := lock_queue(_queue);
+  _bookmark bookmark := heads(_queue, _last);
+  _heads bookmark := _bookmark;
+  _more boolean;
+  _run record;
+  _item item;
+  _take integer;
+  _count integer := 0;
+  _bytes bigint := 0;
+  _emptied tid[];
+  _entries bigint[] := '{}';
+  _dues bigint[] := '{}';
+  _starts integer[];
+  _firsts item[];
+  _runs text[] := '{}';
+  _keyed boolean := false;
+  _unique bigint[];
+begin
+  if floor_of(_heads, lease_lane()) <= _now then
+    perform lapse(_queue, _now, floor_of(_heads, lease_lane()));
+    _heads := heads(_queue, _bookmark);
+  end if;
+  while floor_of(_heads, staged_lane()) is not null or floor_of(_heads, delayed_lane()) <= _now loop
+    _more := let_in(_queue, _now, floor_of(_heads, staged_lane()), floor_of(_heads, delayed_lane()));
+    _heads := heads(_queue, _bookmark);
+    exit when not _more or _heads.lanes[1] <= 100;
+  end loop;
+
+  -- A replayed claim takes nothing more.
+  if _heads.lanes is not null then
+    if exists (select from lease where claim = _claim) then _max := 0; end if;
+  end if;
+
+  if _heads.lanes[1] <= 100 then
+    for _run in
+      select r.* from unnest(_heads.lanes, _heads.floors) head (lane, floor), lateral (
+        select ctid, * from run where queue = _queue and lane = head.lane and pos >= head.floor order by pos limit _max
+      ) r
+      where head.lane <= 100
+    loop
+      _take := least(cardinality(_run.entries), _max - _count, greatest(1, (_max_bytes - _bytes - 1) / _run.size + 1));
+      if _take = cardinality(_run.entries) then
+        _emptied := _emptied || _run.ctid;
+      else
+        update run set pos = pos + _take, entries = entries[_take + 1:], dues = dues[_take + 1:] where ctid = _run.ctid;
+      end if;
+
+      if _take = 1 then
+        -- Appending one element is done in place, while joining two arrays copies both.
+        _entries := _entries || _run.entries[1];
+        _dues := _dues || _run.dues[1];
+      else
+        _entries := _entries || _run.entries[:_take];
+        _dues := _dues || _run.dues[:_take];
+      end if;
+      _starts := _starts || _count + 1;
+      _firsts := _firsts || (null, _run.kind, _run.priority, null, _run.timed, _run.size, false, _run.pos, _run.lapses)::item;
+      _runs := _runs || json_build_array(_take, _run.lapses, _run.kind <> 'p', case when _run.timed then _run.dues[:_take] end)::text;
+      if _run.kind <> 'p' then
+        _keyed := true;
+        if _run.kind = 'u' then _unique := _unique || _run.entries[:_take]; end if;
+      end if;
+      _count := _count + _take;
+      _bytes := _bytes + _take::bigint * _run.size;
+      exit when _count = _max or _bytes >= _max_bytes;
+    end loop;
+    if _emptied is not null then delete from run where ctid = any (_emptied); end if;
+  end if;
+
+  if _include_delayed and _count < _max and (_count = 0 or _bytes < _max_bytes) then
+    foreach _item in array take_delayed(_queue, _max - _count, greatest(1, _max_bytes - _bytes), _count > 0) loop
+      _count := _count + 1;
+      _entries := _entries || _item.entry;
+      _dues := _dues || _item.due;
+      _starts := _starts || _count;
+      _firsts := _firsts || _item;
+      _runs := _runs || json_build_array(1, _item.lapses, _item.kind <> 'p', array[_item.due])::text;
+      _keyed := _keyed or _item.kind <> 'p';
+      if _item.kind = 'u' then _unique := _unique || _item.entry; end if;
+    end loop;
+  end if;
+
+  if _count > 0 then
+    if _unique is not null then perform set_member_state(_queue, _unique, 'held'); end if;
+    _lease := now_ms() + _lease;
+    insert into lease (claim, queue, expires_at, kept_until, held, kept, entries, dues, starts, firsts)
+    values (_claim, _queue, _lease, _lease, repeat('1', _count)::varbit, repeat('0', _count)::varbit, _entries, _dues, _starts, _firsts);
+  end if;
+  -- A crash that undoes a plain claim only delivers its messages again. A keyed one would let two run at once.
+  if not _keyed then perform set_config('synchronous_commit', 'off', true); end if;
+
+  return format(
+    '[%s,%s,%s,[%s]]', _now,
+    coalesce(case when floor_of(_heads, staged_lane()) is null then floor_of(_heads, delayed_lane()) else _now end::text, 'null'),
+    to_json(_bookmark::text), array_to_string(_runs, ',')
+  );
+end $$;
+
+-- The records of a claim, a row for each pack: their indexes in the claim, and the records with chr(30) between.
+-- Neighbours in the pack that are neighbours in the claim, as is usual, are one slice and give only their first index.
+create function claimed(_claim uuid) returns table (indexes text, records text) language plpgsql stable as $$
+declare
+  _entries bigint[] := (select entries from lease where claim = _claim);
+begin
+  if _entries is null then return; end if;
+  return query
+  select case when is_slice then first_index::text else array_to_string(wanted.indexes, ',') end, (
+    select array_to_string(
+      case
+        when is_slice then pack.records[first_slot:first_slot + cardinality(wanted.indexes) - 1]
+        else array(select pack.records[_entries[n + 1] % 32 + 1] from unnest(wanted.indexes) n)
+      end, chr(30), '')
+    from pack where id = wanted.id
+  )
+  from (
+    select entry >> 5 as id, array_agg(n) as indexes, min(n) as first_index, min(entry) % 32 + 1 as first_slot,
+      min(entry - n) = max(entry - n) and max(n) - min(n) + 1 = count(*) as is_slice
+    from (select unnest(_entries) as entry, generate_series(0, cardinality(_entries) - 1) as n) each_entry
+    group by 1
+  ) wanted;
+end $$;

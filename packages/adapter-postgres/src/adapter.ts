@@ -1,0 +1,90 @@
+import type { Adapter, AdapterContext } from '@ackord/core';
+import { sendCall } from './batch.ts';
+import { Claims, type Receipt } from './claims.ts';
+import { Database } from './database.ts';
+import { diagnose } from './diagnose.ts';
+import { renew, settle } from './holds.ts';
+import { lookupOf } from './lookup.ts';
+import { registryOf } from './registry.ts';
+import { prepareSchema } from './schema.ts';
+import type { Settings } from './settings.ts';
+import { PostgresTransactions } from './transactions.ts';
+import { WakeUps } from './wake/wake-ups.ts';
+
+type Counts = [ready: number, delayed: number, active: number, oldestReadyMs: number | null];
+
+export async function open(settings: Settings, context: AdapterContext): Promise<Adapter<Receipt>> {
+  const database = new Database(settings, context);
+  try {
+    await prepareSchema(database, context);
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+  return adapterOf(database);
+}
+
+function adapterOf(database: Database): Adapter<Receipt> {
+  const wakeUps = new WakeUps(database);
+  const claims = new Claims(database);
+  const transactions = new PostgresTransactions(database, wakeUps);
+  let closing: Promise<void> | undefined;
+
+  async function close(): Promise<void> {
+    await Promise.all([wakeUps.close(), transactions.close()]);
+    await database.close();
+  }
+
+  return {
+    name: 'postgres',
+    capabilities: {
+      lapses: true,
+      priority: true,
+      unique: true,
+      groups: true,
+      lookup: lookupOf(database, wakeUps),
+      registry: registryOf(database, wakeUps),
+      transactions,
+    },
+
+    async send(queue, records, token, signal) {
+      const { name, args, read } = sendCall(database.nameOf(queue), records, token);
+      const results = read(await database.call(name, args, signal));
+      wakeUps.announce(queue);
+      return results;
+    },
+
+    claim: (queue, request, signal) => claims.claim(queue, request, signal),
+
+    async settle(queue, outcomes, signal) {
+      const { statuses, hasNews } = await settle(database, queue, outcomes, signal);
+      if (hasNews) wakeUps.announce(queue);
+      return statuses;
+    },
+
+    renew: (queue, receipts, lease, signal) => renew(database, queue, receipts, lease, signal),
+
+    watch: (queue, wake) => wakeUps.watch(queue, wake),
+
+    async stats(queue, signal) {
+      const [ready, delayed, active, oldest] = await database.call<Counts>('stats', [database.nameOf(queue)], signal);
+      return { ready, delayed, active, ...(oldest !== null && { oldestReadyMs: Math.max(0, oldest) }) };
+    },
+
+    purge: (queue, signal) => database.call('purge', [database.nameOf(queue)], signal),
+
+    queues: (signal) => database.call('queues', [database.namespace], signal),
+
+    close() {
+      closing ??= close();
+      return closing;
+    },
+
+    async time(signal) {
+      const [row] = await database.rows('now_ms', [], signal);
+      return Number(row?.[0]);
+    },
+
+    diagnose: (signal) => diagnose(database, signal),
+  };
+}
