@@ -49,10 +49,8 @@ export class KestrelAdapter implements Adapter<Hold> {
 
   send(name: string, records: readonly NewRecord[], token: SendToken, signal?: AbortSignal): Promise<SendResults> {
     return this.#cluster.until(signal, async () => {
-      const { clock, writer } = this.#tools;
       const queue = this.#queue(name);
-      const toEntry = (record: NewRecord) => queue.placement.ofRecord(record, clock.now());
-      const results = await writer.send(records, toEntry, token, signal);
+      const results = await this.#tools.writer.send(queue.entriesOf(records), token, signal);
       if (records.some(({ delay, at }) => delay !== undefined || at !== undefined)) queue.noteDelayed();
       return results;
     });

@@ -4,7 +4,7 @@ import { type Hold, MOVING_LEASE_MS, release, sortAsWritten } from './hold.ts';
 import { decodeItem, type Item } from './item.ts';
 import type { Placement } from './placement.ts';
 import { Reader, sizeOf, WIDEST_WAVE } from './reader.ts';
-import { mustLeave } from './rungs.ts';
+import { leaves, type Pass, passOfTicksOver, passWithinTick } from './rungs.ts';
 import type { Server } from './server.ts';
 import type { Writer } from './writer.ts';
 
@@ -12,6 +12,8 @@ import type { Writer } from './writer.ts';
 const SURVEY_MS = 250;
 /** How long a head is taken to be the same, while its rung's counts are. */
 const HEAD_TRUSTED_MS = 10_000;
+/** One pass can leave an item on the lowest rung that the next finds due. */
+const MOST_PASSES = 2;
 const BYTES_AT_ONCE = 16 * 1024 * 1024;
 /** How long moving rests after a server has refused an item. */
 const REST_MS = 250;
@@ -43,6 +45,8 @@ export class Ladder {
   nextAt: number | undefined;
   /** The ready queue, as of the last survey. */
   ready: Counts | undefined;
+  /** Whether the last pass left more to move than it could take. */
+  isBehind = false;
 
   readonly #server: Server;
   readonly #placement: Placement;
@@ -50,7 +54,8 @@ export class Ladder {
   #heads: Head[] = [];
   #surveyedAt = Number.NEGATIVE_INFINITY;
   #restUntil = 0;
-  #width = 1;
+  /** The last tick that had a pass within it. */
+  #sweptTick = 0;
   #reported = false;
   #closed = false;
   #moving: Promise<void> | undefined;
@@ -64,7 +69,7 @@ export class Ladder {
   }
 
   get mustMove(): boolean {
-    return this.nextAt !== undefined && this.nextAt <= this.#tools.clock.now();
+    return this.#nextPass() !== undefined;
   }
 
   get isStale(): boolean {
@@ -100,17 +105,20 @@ export class Ladder {
     return result;
   }
 
-  /** Moves one batch of the items whose time has come, and says whether there were any. */
+  /** Moves the items whose time has come, or one batch of them if there are many, and says whether there were any. */
   advance(): Promise<boolean> {
     this.#advancing ??= this.atRest(async () => {
       try {
         await this.survey();
-        if (!this.mustMove || this.#closed) return false;
-        const moving = this.#move();
-        this.#moving = moving.catch(() => {});
-        await moving;
-        await this.survey();
-        return true;
+        let passes = 0;
+        for (let pass = this.#nextPass(); pass && passes < MOST_PASSES; pass = this.#nextPass()) {
+          const moving = this.#move(pass);
+          this.#moving = moving.catch(() => {});
+          await moving;
+          await this.survey();
+          passes += this.isBehind ? MOST_PASSES : 1;
+        }
+        return passes > 0;
       } finally {
         this.#advancing = undefined;
       }
@@ -130,10 +138,29 @@ export class Ladder {
     this.#heads = (await Promise.all(heads)).filter((head) => head !== undefined);
     this.ready = all.get(ready);
 
+    const pass = passOfTicksOver(this.#tools.clock.now());
+    const times = this.#heads.map(({ leaveAt, rung }) =>
+      leaves(leaveAt, rung, pass) ? pass.now : (leaveAt as number),
+    );
+    const rest = Math.ceil(Math.max(0, this.#restUntil - performance.now()));
+    this.nextAt = times.length > 0 ? Math.max(Math.min(...times), pass.now + rest) : undefined;
+  }
+
+  /** A pass within a tick writes again what is not yet due, so it is made only once a tick, and only for a few items. */
+  #nextPass(): Pass | undefined {
+    if (this.#heads.length === 0 || this.#closed || performance.now() < this.#restUntil) return undefined;
     const now = this.#tools.clock.now();
-    const times = this.#heads.map((head) => (leaves(head, head.rung, now) ? now : (head.leaveAt as number)));
-    const rest = this.#restUntil - performance.now();
-    this.nextAt = times.length ? Math.max(Math.min(...times), now + Math.ceil(Math.max(0, rest))) : undefined;
+    const usual = passOfTicksOver(now);
+    if (this.#leaving(usual).length > 0) return usual;
+    const early = passWithinTick(now);
+    const heads = this.#leaving(early);
+    const isFew = heads.reduce((sum, { counts }) => sum + counts.items, 0) < WIDEST_WAVE;
+    const hasDue = heads.some(({ dueAt = now }) => dueAt <= now);
+    return hasDue && isFew && early.leavingBy !== this.#sweptTick ? early : undefined;
+  }
+
+  #leaving(pass: Pass): Head[] {
+    return this.#heads.filter(({ leaveAt, rung }) => leaves(leaveAt, rung, pass));
   }
 
   async #headOf(rung: number, counts: Counts): Promise<Head | undefined> {
@@ -156,19 +183,18 @@ export class Ladder {
     return undefined;
   }
 
-  async #move(): Promise<void> {
+  async #move(pass: Pass): Promise<void> {
     const { clock, writer } = this.#tools;
     const holds: Hold[] = [];
+    if (pass.leavingBy > pass.now) this.#sweptTick = pass.leavingBy;
     try {
-      const now = clock.now();
-      const leaving = this.#heads.filter((head) => leaves(head, head.rung, now)).sort(byDueTime);
-      for (const head of leaving) await this.#gather(head, now, holds);
-      this.#width = holds.length < WIDEST_WAVE ? 1 : WIDEST_WAVE;
+      for (const head of this.#leaving(pass).sort(byDueTime)) await this.#gather(head, pass, holds);
+      this.isBehind = holds.length >= WIDEST_WAVE || sizeOf(holds) >= BYTES_AT_ONCE;
 
       const moving = holds.filter((hold) => !hold.item.tooNew && !hold.connection.failure);
       moving.sort((a, b) => byDueTime(a.item, b.item));
       const placedAt = clock.now();
-      const entries = moving.map((hold) => this.#placement.ofDelayed(hold.item, placedAt));
+      const entries = moving.map((hold) => this.#placement.ofItem(hold.item, placedAt, pass.readyBy));
       const fates = await writer.copy(entries, this.#server);
       const copied = moving.filter((hold, index) => fates[index] === 'stored' && hold.beginSettling());
       await Promise.all(copied.map((hold) => hold.finish('close')));
@@ -184,19 +210,20 @@ export class Ladder {
   }
 
   /** Opens a rung's leaving items, in growing waves. Any that a wave takes too soon are simply placed again. */
-  async #gather({ rung, counts, bytes }: Head, now: number, holds: Hold[]): Promise<void> {
+  async #gather({ rung, counts, bytes }: Head, pass: Pass, holds: Hold[]): Promise<void> {
     const reader = new Reader(this.#server, this.#placement.rungs[rung] as string);
     reader.itemBytes = Math.max(1, bytes, counts.bytes / counts.items);
-    for (let width = this.#width, left = counts.items; left > 0; width *= 2) {
+    for (let width = this.isBehind ? WIDEST_WAVE : 1, left = counts.items; left > 0; width *= 2) {
       const fitting = Math.ceil((BYTES_AT_ONCE - sizeOf(holds)) / reader.itemBytes);
       const count = Math.min(width, left, fitting, WIDEST_WAVE - holds.length, this.#server.room + WIDEST_WAVE);
       if (count <= 0) return;
       const wave = sortAsWritten(await reader.open(count, MOVING_LEASE_MS));
       holds.push(...wave);
       left -= wave.length;
-      if (reader.dry || left <= 0 || !wave.every(({ item }) => !item.tooNew && leaves(item, rung, now))) return;
+      if (reader.dry || left <= 0 || !wave.every(({ item }) => !item.tooNew && leaves(item.leaveAt, rung, pass)))
+        return;
       const next = await this.#peek(rung);
-      if (!next || !leaves(next, rung, now)) return;
+      if (!next || !leaves(next.leaveAt, rung, pass)) return;
     }
   }
 
@@ -204,8 +231,4 @@ export class Ladder {
     if (!this.#reported) this.#tools.onError(error);
     this.#reported = true;
   }
-}
-
-function leaves({ leaveAt }: Pick<Item, 'leaveAt'>, rung: number, now: number): boolean {
-  return leaveAt === undefined || mustLeave(leaveAt, rung, now);
 }

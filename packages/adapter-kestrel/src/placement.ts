@@ -2,7 +2,7 @@ import type { StoredRecord, Timing } from '@ackord/core';
 import { encodeItem, type Item, itemOf, nextStamp } from './item.ts';
 import type { Names } from './names.ts';
 import type { Entry } from './protocol/connection.ts';
-import { nextStep, RUNG_TICKS, TICK_MS } from './rungs.ts';
+import { nextStep, RUNG_TICKS } from './rungs.ts';
 
 /** The Kestrel queues behind one queue, and which of them an item belongs in. */
 export class Placement {
@@ -23,16 +23,12 @@ export class Placement {
   /** For a record that is sent or put back. */
   ofRecord(record: StoredRecord & Timing, now: number): Entry {
     const dueAt = record.delay === undefined ? record.at : Math.ceil(now + record.delay);
-    return this.#place(itemOf(record, dueAt), now, now);
+    return this.ofItem(itemOf(record, dueAt), now, now);
   }
 
-  /** For an item that leaves a rung. It waits for the tick after its time, lest it pass one that is due before it. */
-  ofDelayed(item: Item, now: number): Entry {
-    return this.#place(item, now, Math.floor(now / TICK_MS) * TICK_MS);
-  }
-
-  #place(item: Item, now: number, readyUpTo: number): Entry {
-    if (item.dueAt === undefined || item.dueAt <= readyUpTo) {
+  /** For an item that is ready if it is due by `readyBy`. */
+  ofItem(item: Item, now: number, readyBy: number): Entry {
+    if (item.dueAt === undefined || item.dueAt <= readyBy) {
       return { name: this.ready, data: encodeItem(item, nextStamp()) };
     }
     const { rung, leaveAt } = nextStep(item.dueAt, now);

@@ -3,8 +3,10 @@ import {
   type ClaimedRecord,
   type ClaimRequest,
   FormatError,
+  type StoredRecord,
   type StoreStats,
   systemClock,
+  type Timing,
   within,
 } from '@ackord/core';
 import { type Cluster, survivors } from './cluster.ts';
@@ -12,6 +14,7 @@ import { type Hold, release, sortAsWritten } from './hold.ts';
 import { recordOf } from './item.ts';
 import type { Tools } from './ladder.ts';
 import type { Placement } from './placement.ts';
+import type { Entry } from './protocol/connection.ts';
 import type { Allowance } from './reader.ts';
 import { type Server, UPKEEP_MS } from './server.ts';
 import { isSpent, less, Shard } from './shard.ts';
@@ -46,6 +49,11 @@ export class Queue {
       this.#shards.set(server, shard);
     }
     return shard;
+  }
+
+  entriesOf(records: readonly (StoredRecord & Timing)[]): Entry[] {
+    const now = this.#tools.clock.now();
+    return records.map((record) => this.placement.ofRecord(record, now));
   }
 
   async claim(request: ClaimRequest, signal: AbortSignal | undefined): Promise<Claim<Hold>> {

@@ -55,8 +55,7 @@ export async function settle(queue: Queue, outcomes: readonly Outcome<Hold>[], t
 async function putBack(queue: Queue, server: Server, outcomes: readonly PutBack[], tools: Tools): Promise<Statuses> {
   const pings = await Promise.all(outcomes.map(({ receipt }) => receipt.extend(MOVING_LEASE_MS)));
   const held = outcomes.filter((_, index) => pings[index] === 'done');
-  const now = tools.clock.now();
-  const entries = held.map(({ record }) => queue.placement.ofRecord(record, now));
+  const entries = queue.entriesOf(held.map(({ record }) => record));
   const fates = await tools.writer.copy(entries, server);
   if (entries.some(({ name }) => name !== queue.placement.ready)) queue.noteDelayed();
 

@@ -35,25 +35,25 @@ export class Shard {
     this.#tools = tools;
   }
 
-  /** Holds ready items. Delayed ones move meanwhile, and are waited for only when there is nothing else. */
+  /** Holds ready items, while delayed ones move. When those are many, they are waited for only if nothing is ready. */
   async take(allowance: Allowance): Promise<Hold[]> {
     const { ladder, reader } = this;
-    const advancing = ladder.isStale ? ladder.advance() : undefined;
+    let advancing = ladder.isStale ? ladder.advance() : undefined;
     // If the server has failed, the read says so too.
     advancing?.catch(() => {});
     if (ladder.ready?.items) reader.itemBytes = Math.max(reader.itemBytes, ladder.ready.bytes / ladder.ready.items);
 
-    let holds = await reader.take(allowance);
-    if (holds.length === 0 && reader.dry) {
-      let moved = await (advancing ?? ladder.advance());
-      while (moved || ladder.ready?.items) {
-        holds = await reader.take(allowance);
+    const holds = await reader.take(allowance);
+    if (holds.length > 0 && ladder.isBehind) return holds;
+    try {
+      if (holds.length === 0 && reader.dry) advancing ??= ladder.advance();
+      while ((await advancing) && reader.dry && !isSpent(less(allowance, holds))) {
+        holds.push(...(await reader.take(less(allowance, holds))));
         if (holds.length > 0 || !ladder.mustMove || performance.now() > allowance.stopAt) break;
-        moved = await ladder.advance();
+        advancing = ladder.advance();
       }
-    } else if (reader.dry) {
-      // A survey that is still under way would leave the answer without its next due time.
-      await advancing?.catch(() => {});
+    } catch (error) {
+      if (holds.length === 0) throw error;
     }
     if (reader.dry) this.listener.arm();
     return holds;

@@ -1,11 +1,4 @@
-import {
-  type NewRecord,
-  RefusedError,
-  type SendResults,
-  type SendToken,
-  StoreError,
-  UnavailableError,
-} from '@ackord/core';
+import { RefusedError, type SendResults, type SendToken, StoreError, UnavailableError } from '@ackord/core';
 import type { Cluster } from './cluster.ts';
 import type { Entry } from './protocol/connection.ts';
 import type { Server } from './server.ts';
@@ -47,15 +40,10 @@ export class Writer {
   }
 
   /** The contract's `send`. When a batch is repeated, only what no server has confirmed is written again. */
-  async send(
-    records: readonly NewRecord[],
-    toEntry: (record: NewRecord) => Entry,
-    token: SendToken,
-    signal: AbortSignal | undefined,
-  ): Promise<SendResults> {
-    const batch = this.#batchFor(token, records.length);
+  async send(entries: readonly Entry[], token: SendToken, signal: AbortSignal | undefined): Promise<SendResults> {
+    const batch = this.#batchFor(token, entries.length);
     if (batch.writing) await batch.writing;
-    batch.writing = this.#spread(records.map(toEntry), batch, signal);
+    batch.writing = this.#spread(entries, batch, signal);
     await batch.writing;
 
     const { fates } = batch;
