@@ -1,1 +1,2 @@
-export {};
+export { openAdapter, redis } from './adapter.ts';
+export type { RedisAdapterOptions, RedisSource } from './target.ts';

@@ -1,0 +1,148 @@
+-- uses: tickets
+-- An entry is a run of up to 32 plain records, or one record of any kind. Unless it is held, it is in READY, in DELAYED,
+-- or parked behind another of its line. A line is the entries of one group or of one unique key, in order of their turns.
+
+local DELAYED, LEASES, LINES = KEYS[4], KEYS[5], KEYS[6]
+-- Bound the entries and the bytes that one call works on, and so the time for which it holds the server.
+local MOST_ENTRIES, MOST_BYTES = 1000, 8 * 2 ^ 20
+
+local function parse(ticket)
+  local id, from, count, size, priority, due, lapses, number, turn, line =
+    string.match(ticket, '^([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) (.*)$')
+  return {
+    ticket = ticket, id = id, from = from, count = count + 0, size = size, priority = priority,
+    due = due, lapses = lapses, number = number, turn = turn, line = line,
+  }
+end
+
+local function isKeyed(entry)
+  return string.byte(entry.line) == string.byte('k')
+end
+
+local function lineMember(entry)
+  return entry.line .. ' ' .. entry.turn .. entry.ticket
+end
+
+-- Equal times then sort by arrival.
+local function delayedMember(entry)
+  return entry.number .. entry.ticket
+end
+
+-- The first entries of a line, as tickets.
+local function frontOf(line, count)
+  local members = read('ZRANGEBYLEX', LINES, '[' .. line .. ' ', '(' .. line .. '!', 'LIMIT', '0', count)
+  for index, member in ipairs(members) do members[index] = string.sub(member, #line + 14) end
+  return unpack(members)
+end
+
+-- Lines that are known to have an entry, which saves asking again for each one that joins.
+local occupied = {}
+
+-- A ticket never changes. To change an entry: unindex it, set its fields, and index it again.
+local function index(entry)
+  local label = entry.id .. ' ' .. entry.from .. ' ' .. string.format('%d %d %d', entry.count, entry.size, entry.priority)
+  entry.ticket = ticketOf(label, entry.due, entry.lapses, entry.number, entry.turn, entry.line)
+  write('ZADD', IDS, '0', entry.ticket)
+  if entry.turn ~= '' then write('ZADD', LINES, '0', lineMember(entry)) end
+end
+
+local function unindex(entry)
+  write('ZREM', IDS, entry.ticket)
+  if entry.turn ~= '' then
+    write('ZREM', LINES, lineMember(entry))
+    occupied[entry.line] = nil
+  end
+end
+
+local function erase(entry)
+  unindex(entry)
+  write('HDEL', DATA, entry.number)
+end
+
+-- Stores the text of a new entry. It is not indexed yet.
+local function create(entry, text)
+  entry.number, entry.size = hex(takeNumbers(1)), #text
+  write('HSET', DATA, entry.number, text)
+  return entry
+end
+
+local function createSingle(id, text, priority, due, turn, line)
+  return create({ id = id, from = '', count = 1, priority = priority, due = due, lapses = 0, turn = turn, line = line }, text)
+end
+
+-- Puts an entry at the back of those that can be claimed.
+local function admit(ticket, priority, count)
+  write('ZADD', READY, scoreOf(priority, takeNumbers(count)), ticket)
+  news = true
+end
+
+local function delay(entry, time)
+  write('ZADD', DELAYED, string.format('%d', time), delayedMember(entry))
+  news = true
+end
+
+-- Admits an indexed entry that is due, unless another is ahead of it.
+local function admitIfFirst(entry)
+  if entry.line == '' or frontOf(entry.line, '1') == entry.ticket then admit(entry.ticket, entry.priority, entry.count) end
+end
+
+-- Indexes an entry, and lets it wait where its time and its line say.
+local function enqueue(entry)
+  if entry.due + 0 > now then
+    index(entry)
+    delay(entry, entry.due)
+  elseif entry.line ~= '' and entry.turn == '' then
+    entry.turn = hex(takeNumbers(1))
+    index(entry)
+    if not occupied[entry.line] then admitIfFirst(entry) end
+    occupied[entry.line] = true
+  else
+    index(entry)
+    admitIfFirst(entry)
+  end
+end
+
+-- Admits the next entry of each of these lines, whose first entries have gone.
+local function advance(lines)
+  if #lines == 0 then return end
+  local anyDelayed = read('EXISTS', DELAYED) == 1
+  for _, line in ipairs(lines) do
+    local ticket = frontOf(line, '1')
+    if ticket and not (anyDelayed and redis.call('ZSCORE', DELAYED, delayedMember(parse(ticket)))) then
+      admit(ticket, string.match(ticket, '^[^ ]*  1 %d+ ([^ ]*)'), 1)
+    end
+  end
+end
+
+-- Says 'ready' or 'delayed', with the score there, or 'parked' or 'held'.
+local function locate(entry)
+  local score = entry.due + 0 <= now and read('ZSCORE', READY, entry.ticket)
+  if score then return 'ready', score end
+  score = read('ZSCORE', DELAYED, delayedMember(entry))
+  if score then return 'delayed', score end
+  return entry.turn ~= '' and frontOf(entry.line, '1') ~= entry.ticket and 'parked' or 'held'
+end
+
+-- Takes an entry from where `locate` found it. It stays indexed.
+local function withdraw(entry, where)
+  if where == 'ready' then write('ZREM', READY, entry.ticket) end
+  if where == 'delayed' then write('ZREM', DELAYED, delayedMember(entry)) end
+end
+
+-- Lets in delayed entries that have fallen due. Returns the time of the next, which is past if there were too many.
+local function promoteDue()
+  local nextDue = read('ZRANGE', DELAYED, '0', '0', 'WITHSCORES')[2]
+  if not nextDue or nextDue + 0 > now then return tonumber(nextDue) end
+  local members = redis.call('ZRANGEBYSCORE', DELAYED, '-inf', now, 'LIMIT', '0', MOST_ENTRIES)
+  redis.call('ZREMRANGEBYRANK', DELAYED, '0', #members - 1)
+  for _, member in ipairs(members) do
+    local entry = parse(string.sub(member, 13))
+    if entry.line ~= '' and entry.turn == '' then
+      unindex(entry)
+      enqueue(entry)
+    else
+      admitIfFirst(entry)
+    end
+  end
+  return tonumber(read('ZRANGE', DELAYED, '0', '0', 'WITHSCORES')[2])
+end

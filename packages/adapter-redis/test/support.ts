@@ -1,0 +1,1 @@
+export const CAPABILITIES = ['lapses', 'priority', 'unique', 'groups', 'lookup', 'registry'] as const;
