@@ -2,8 +2,11 @@
 export interface Clock {
   /** Epoch milliseconds. */
   now(): number;
-  /** Calls `callback` once, after `ms`, however long that is. Returns the function that cancels it. */
-  after(ms: number, callback: () => void): () => void;
+  /**
+   * Calls `callback` once, after `ms`, however long that is. Returns the function that cancels it. A `poll` only looks
+   * for changes made elsewhere, so a clock that skips through time need not fire every one.
+   */
+  after(ms: number, callback: () => void, purpose?: 'poll'): () => void;
 }
 
 /** Node fires a longer timer at once. */
@@ -42,4 +45,33 @@ export function within(clock: Clock, ms: number, work: Promise<unknown>): Promis
     const cancel = clock.after(ms, () => resolve(false));
     work.then(() => resolve(true), reject).finally(cancel);
   });
+}
+
+/** One timer that is kept at the earliest time asked of it. */
+export class Alarm {
+  readonly #clock: Clock;
+  readonly #ring: () => void;
+  #at = Number.POSITIVE_INFINITY;
+  #cancel: (() => void) | undefined;
+
+  constructor(clock: Clock, ring: () => void) {
+    this.#clock = clock;
+    this.#ring = () => {
+      this.#at = Number.POSITIVE_INFINITY;
+      ring();
+    };
+  }
+
+  /** Rings at `time`, unless it is set to ring sooner. */
+  ringBy(time: number, purpose?: 'poll'): void {
+    if (time >= this.#at) return;
+    this.#cancel?.();
+    this.#at = time;
+    this.#cancel = this.#clock.after(time - this.#clock.now(), this.#ring, purpose);
+  }
+
+  clear(): void {
+    this.#cancel?.();
+    this.#at = Number.POSITIVE_INFINITY;
+  }
 }

@@ -1,4 +1,5 @@
 import type { Capability } from './adapter/capabilities.ts';
+import type { ItemResult } from './message/outgoing.ts';
 
 /** The base of every error that Ackord throws. Tell them apart by class or by `code`, never by message. */
 export abstract class AckordError extends Error {
@@ -70,6 +71,50 @@ export class SendError extends AckordError {
   }
 }
 
+/** Some messages of a batch failed. The others are stored. */
+export class BatchError extends AckordError {
+  readonly code = 'BATCH';
+  /** One for each message, in order. */
+  readonly results: readonly ItemResult[];
+
+  constructor(results: readonly ItemResult[]) {
+    const first = results.findIndex((result) => result.error);
+    const cause = results[first]?.error;
+    const failed = results.filter((result) => result.error).length;
+    super(`${failed} of ${results.length} messages failed; the first, at index ${first}: ${describeError(cause)}`, {
+      cause,
+    });
+    this.results = results;
+  }
+}
+
+/** A published message did not reach every queue that takes it. */
+export class PublishError extends AckordError {
+  readonly code = 'PUBLISH';
+  /** The queues whose copy failed. */
+  readonly missed: readonly string[];
+  readonly results: Readonly<Record<string, ItemResult>>;
+
+  constructor(results: Readonly<Record<string, ItemResult>>) {
+    const failures = Object.entries(results).filter(([, result]) => result.error);
+    const missed = failures.map(([queue]) => queue);
+    const cause = failures[0]?.[1].error;
+    super(`The message missed ${missed.join(', ')}: ${describeError(cause)}`, { cause });
+    this.missed = missed;
+    this.results = results;
+  }
+}
+
+/** No queue takes a published message's type. */
+export class UnroutedError extends AckordError {
+  readonly code = 'UNROUTED';
+}
+
+/** The child process that ran a handler ended before it answered. */
+export class ChildProcessError extends AckordError {
+  readonly code = 'CHILD_PROCESS';
+}
+
 /** The client is closed, or the consumer stopped before the handler finished. */
 export class ClosedError extends AckordError {
   readonly code = 'CLOSED';
@@ -93,6 +138,20 @@ export class NoHandlerError extends AckordError {
 /** Throw this from a handler to make the message a dead letter at once, with no retry. */
 export class PermanentError extends AckordError {
   readonly code: string = 'PERMANENT';
+
+  get '~ackord'(): string {
+    return 'permanent';
+  }
+}
+
+/** Whether it is a `PermanentError`, also from another installed copy of this package. */
+export function isPermanent(error: unknown): boolean {
+  return error instanceof Error && '~ackord' in error && error['~ackord'] === 'permanent';
+}
+
+/** What `context.defer` throws, to end the handler. It is no failure, and catching it changes nothing. */
+export class Deferred extends AckordError {
+  readonly code = 'DEFERRED';
 }
 
 /** One line about anything that was thrown. */

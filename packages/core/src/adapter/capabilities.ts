@@ -29,6 +29,18 @@ export interface AdapterCapabilities<Receipt = unknown> {
 /** The name of an optional capability. */
 export type Capability = keyof AdapterCapabilities;
 
+/** Every {@link Capability}. */
+export const CAPABILITIES: readonly Capability[] = [
+  'lapses',
+  'priority',
+  'unique',
+  'groups',
+  'bare',
+  'lookup',
+  'registry',
+  'transactions',
+];
+
 /** Where a message stands, as `stats` counts it. */
 export type MessageState = 'ready' | 'delayed' | 'active';
 

@@ -1,0 +1,58 @@
+import { inspect } from 'node:util';
+import { closest, distance } from 'fastest-levenshtein';
+import { UsageError } from './errors.ts';
+
+/** A value, short enough for an error message. */
+export function show(value: unknown): string {
+  return inspect(value, { depth: -1, maxStringLength: 100, breakLength: Number.POSITIVE_INFINITY });
+}
+
+/** The valid name that `name` is most likely a slip for, if any is close. */
+export function nearestName(name: string, valid: readonly string[]): string | undefined {
+  if (valid.length === 0 || name.length > 100) return undefined;
+  const nearest = closest(name, [...valid]);
+  return distance(name, nearest) <= Math.max(2, name.length / 2) ? nearest : undefined;
+}
+
+/** Refuses anything but an object whose keys are all in `valid`. */
+export function checkOptions(options: unknown, valid: readonly string[], owner: string): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw new UsageError(`The options of ${owner} must be an object, not ${show(options)}`);
+  }
+  for (const key in options) {
+    if (valid.includes(key)) continue;
+    const nearest = nearestName(key, valid);
+    const hint = nearest ? `Did you mean "${nearest}"?` : `It takes: ${valid.join(', ')}`;
+    throw new UsageError(`${show(key)} is not an option of ${owner}. ${hint}`);
+  }
+}
+
+export function checkInteger(value: unknown, name: string, min: number, max = Number.MAX_SAFE_INTEGER): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max) return value;
+  const range = max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`;
+  throw new UsageError(`${name} must be an integer ${range}, not ${show(value)}`);
+}
+
+export function checkChoice<const Choice>(value: Choice, name: string, choices: readonly Choice[]): Choice {
+  if (choices.includes(value)) return value;
+  throw new UsageError(`${name} must be ${choices.map(show).join(' or ')}, not ${show(value)}`);
+}
+
+export function checkFunction<Value>(value: Value, name: string): Value {
+  if (typeof value === 'function') return value;
+  throw new UsageError(`${name} must be a function, not ${show(value)}`);
+}
+
+/** A copy of an optional list of functions. */
+export function checkFunctions<Value>(values: readonly Value[] | undefined, name: string): Value[] {
+  if (values === undefined) return [];
+  if (!Array.isArray(values)) throw new UsageError(`${name} must be an array of functions, not ${show(values)}`);
+  return values.map((value, index) => checkFunction(value, `${name}[${index}]`));
+}
+
+/** The entries of an optional object whose keys are the user's own. */
+export function entriesOf<Value>(record: Readonly<Record<string, Value>> | undefined, name: string): [string, Value][] {
+  if (record === undefined) return [];
+  if (Object.prototype.toString.call(record) === '[object Object]') return Object.entries(record);
+  throw new UsageError(`${name} must be a plain object, not ${show(record)}`);
+}

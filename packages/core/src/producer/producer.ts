@@ -1,0 +1,171 @@
+import type { Transaction } from '../adapter/capabilities.ts';
+import type { NewRecord } from '../adapter/contract.ts';
+import { BatchError, UsageError } from '../errors.ts';
+import type { Headers } from '../message/message.ts';
+import {
+  checkOutgoing,
+  type ItemResult,
+  type Outgoing,
+  type SendOptions,
+  type SendResult,
+} from '../message/outgoing.ts';
+import { NO_HEADERS } from '../message/parcel.ts';
+import { show } from '../options.ts';
+import type { Runtime } from '../runtime.ts';
+import { PATIENCE, type Store } from '../store/store.ts';
+import { type Draft, type Drafter, mergeOptions } from './draft.ts';
+import type { Posting } from './outbox.ts';
+
+/** Sends to one queue. Sends made close together share a call to the store, and keep their order. */
+export interface Producer {
+  readonly queue: string;
+  /** Resolves once the store has the message. */
+  send(message: Outgoing, options?: SendOptions): Promise<SendResult>;
+  /** Resolves once the store has them all. If any fails, throws a `BatchError` that says which. */
+  sendBatch(messages: readonly Outgoing[], options?: SendOptions): Promise<SendResult[]>;
+}
+
+/** What send middleware is told of a message. */
+export interface SendInfo {
+  readonly queue: string;
+  readonly type: string | undefined;
+  readonly headers: Headers;
+}
+
+/**
+ * Wraps the sending of each message; `next` takes headers to add. Call it before your first `await`, or the message
+ * loses its place in line.
+ */
+export type SendMiddleware = (send: SendInfo, next: (headers?: Headers) => Promise<SendResult>) => Promise<SendResult>;
+
+/** Where a posting's result goes. */
+type Report = (result: ItemResult, index: number) => void;
+
+class PendingSend implements Posting {
+  readonly type: string | undefined;
+  readonly record: NewRecord;
+  readonly transaction: Transaction | undefined;
+  readonly validation: PromiseLike<unknown> | undefined;
+  readonly deadline: number;
+  readonly #producer: QueueProducer;
+  readonly #report: Report;
+  readonly #index: number;
+
+  constructor(draft: Draft, deadline: number, producer: QueueProducer, report: Report, index: number) {
+    this.type = draft.type;
+    this.record = draft.record;
+    this.transaction = draft.transaction;
+    this.validation = draft.validation;
+    this.deadline = deadline;
+    this.#producer = producer;
+    this.#report = report;
+    this.#index = index;
+  }
+
+  finish(result: ItemResult): void {
+    if (!result.error) this.#producer.announce(this.type, result);
+    this.#report(result, this.#index);
+  }
+}
+
+export class QueueProducer implements Producer {
+  readonly queue: string;
+  readonly #runtime: Runtime;
+  readonly #store: Store;
+  readonly #draft: Drafter;
+
+  constructor(runtime: Runtime, queue: string, draft = runtime.draft) {
+    this.queue = queue;
+    this.#runtime = runtime;
+    this.#store = runtime.storeFor(queue);
+    this.#draft = draft;
+  }
+
+  send(message: Outgoing, options?: SendOptions): Promise<SendResult> {
+    try {
+      this.#runtime.outbox.checkOpen();
+    } catch (error) {
+      return Promise.reject(error);
+    }
+    return this.sendAdmitted(message, options);
+  }
+
+  async sendBatch(messages: readonly Outgoing[], options?: SendOptions): Promise<SendResult[]> {
+    if (!Array.isArray(messages)) throw new UsageError(`sendBatch takes an array of messages, not ${show(messages)}`);
+    mergeOptions(undefined, options);
+    this.#runtime.outbox.checkOpen();
+    const results = await (this.#runtime.sendMiddleware.length > 0
+      ? this.#interceptEach(messages, options)
+      : this.#postAll(messages, options));
+    if (results.some((result) => result.error)) throw new BatchError(results);
+    return results as SendResult[];
+  }
+
+  /** As `send`, for a message that was let in earlier, so that closing the client does not refuse it now. */
+  sendAdmitted(message: Outgoing, options: SendOptions | undefined): Promise<SendResult> {
+    return this.#runtime.sendMiddleware.length > 0
+      ? this.#intercept(message, options, 0)
+      : this.#post(message, options);
+  }
+
+  announce(type: string | undefined, { id, status }: SendResult): void {
+    const { events } = this.#runtime;
+    if (events.listeners.sent.length > 0) events.emit('sent', { queue: this.queue, id, type, status });
+  }
+
+  #post(message: Outgoing, options: SendOptions | undefined): Promise<SendResult> {
+    return new Promise((resolve, reject) => {
+      const report: Report = (result) => (result.error ? reject(result.error) : resolve(result));
+      const posting = this.#prepare(message, options, this.#store.clock.now(), report, 0);
+      this.#runtime.outbox.post(this.queue, [posting]);
+    });
+  }
+
+  #postAll(messages: readonly Outgoing[], options: SendOptions | undefined): Promise<ItemResult[]> {
+    return new Promise((resolve) => {
+      const results = new Array<ItemResult>(messages.length);
+      let left = messages.length;
+      const report: Report = (result, index) => {
+        results[index] = result;
+        if (--left === 0) resolve(results);
+      };
+      if (left === 0) return resolve(results);
+      const now = this.#store.clock.now();
+      const postings: Posting[] = [];
+      for (let index = 0; index < messages.length; index++) {
+        try {
+          postings.push(this.#prepare(messages[index] as Outgoing, options, now, report, index));
+        } catch (error) {
+          report({ error: error as Error }, index);
+        }
+      }
+      this.#runtime.outbox.post(this.queue, postings);
+    });
+  }
+
+  #prepare(message: Outgoing, options: SendOptions | undefined, now: number, report: Report, index: number): Posting {
+    const store = this.#store;
+    const draft = this.#draft(message, options, store.now(now));
+    store.checkSupport(draft.record);
+    if (draft.transaction) store.require('transactions', 'Sending in a transaction');
+    return new PendingSend(draft, now + PATIENCE, this, report, index);
+  }
+
+  #interceptEach(messages: readonly Outgoing[], options: SendOptions | undefined): Promise<ItemResult[]> {
+    const send = (message: Outgoing) => this.#intercept(message, options, 0).catch((error) => ({ error }));
+    return Promise.all(Array.from(messages, send));
+  }
+
+  async #intercept(message: Outgoing, options: SendOptions | undefined, position: number): Promise<SendResult> {
+    const middleware = this.#runtime.sendMiddleware[position];
+    if (!middleware) return this.#post(message, options);
+    checkOutgoing(message);
+    const headers = mergeOptions(message.options, options)?.headers ?? NO_HEADERS;
+    // A bare item has nowhere to carry headers.
+    const takesHeaders = this.#draft === this.#runtime.draft;
+    return middleware({ queue: this.queue, type: message.type, headers }, (added) => {
+      const next = added && takesHeaders ? mergeOptions(options, { headers: added }) : options;
+      return this.#intercept(message, next, position + 1);
+    });
+  }
+}
