@@ -39,7 +39,7 @@ declare
   _id text := (lpad(to_hex(_now), 12, '0') || '7' || right(replace(gen_random_uuid()::text, '-', ''), 19))::uuid;
   _queue text := namespace || '/' || queue;
   _delay bigint := nullif(to_ms(delay), 0);
-  _at bigint := case when isfinite(at) then greatest(0, ceil(extract(epoch from at) * 1000)) end;
+  _at bigint := case when isfinite(at) then ceil(extract(epoch from at) * 1000) end;
   _key text := coalesce('g' || store_key(group_key), 'u' || store_key(unique_key));
   _options jsonb;
   _record text;
@@ -50,10 +50,12 @@ begin
       'queue must be 1 to 80 letters, digits and "_ - . :", without "::"'),
     require(coalesce(namespace collate "C" ~ '^[A-Za-z0-9_-]{1,40}$', false), 'namespace must be 1 to 40 letters, digits and "_ -"'),
     require(body is not null, 'body must not be SQL NULL; JSON null is written ''null'''),
-    require(type <> '', 'type must not be empty'),
+    require(length(type) <= 200 and type ~ '^[^/[:cntrl:]]+(/[^/[:cntrl:]]+)*$',
+      'type must be 1 to 200 printable characters, with "/" only between its parts'),
     require(delay is null or at is null, 'give delay or at, not both'),
     require(_delay >= 0, 'delay must not be negative'),
-    require(isfinite(at), 'at must be finite'),
+    require(greatest(delay, ttl, timeout) <= '36525 days', 'delay, ttl and timeout are limited to 100 years'),
+    require(at between '1970-01-01Z' and now() + '36525 days', 'at must be from 1970 to 100 years from now'),
     require(ttl > '0', 'ttl must be positive'),
     require(timeout > '0', 'timeout must be positive'),
     require(max_attempts >= 1, 'max_attempts must be at least 1'),
@@ -61,7 +63,7 @@ begin
     require(jsonb_typeof(headers) = 'object' and not headers @? 'strict $.* ? (@.type() != "string")',
       'headers must be an object of strings'),
     require(group_key is null or unique_key is null, 'give group_key or unique_key, not both'),
-    require(coalesce(group_key, unique_key) <> '', 'group_key and unique_key must not be empty'),
+    require(length(coalesce(group_key, unique_key)) between 1 and 1024, 'group_key and unique_key must be 1 to 1024 characters'),
     require((unique_key is null) = (on_duplicate is null), 'unique_key and on_duplicate go together'),
     require(on_duplicate in ('replace', 'keep'), 'on_duplicate must be ''replace'' or ''keep'''),
     require(not body @? 'strict $.**{100} ? (@.type() == "object" || @.type() == "array")', 'body is past the limit of 100 levels of nesting'),
@@ -78,7 +80,7 @@ begin
   _record := format(
     E'%s[1,%s,%s%s]\t%s', _id, coalesce(to_json(type)::text, 'null'), _now, ',' || nullif(_options, '{}')::text, body
   );
-  if octet_length(_record) > 16777216 then
+  if octet_length(_record) > 16777216 and octet_length(body::text) + coalesce(octet_length(headers::text), 0) > 16777216 then
     raise 'the message is past the limit of 16 MiB' using errcode = 'program_limit_exceeded';
   end if;
 

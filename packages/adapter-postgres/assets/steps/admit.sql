@@ -34,6 +34,10 @@ begin
   return case when cardinality(_duplicates) > 0 then merge_duplicates(_queue, _duplicates) end;
 end $$;
 
+create function merge_result(_new member, _id text) returns jsonb language sql stable as $$
+  select jsonb_build_array(_new.entry, case _new.rule when 'keep' then 'existing' else 'replaced' end, _id)
+$$;
+
 -- Applies each record to the entry that already has its unique key.
 create function merge_duplicates(_queue text, _duplicates member[]) returns jsonb language plpgsql as $$
 declare
@@ -54,7 +58,7 @@ begin
 
     _id := left(record_of(_old.entry), 36);
     _spent := _spent || _new.entry;
-    _results := _results || jsonb_build_array(_new.entry, case _new.rule when 'keep' then 'existing' else 'replaced' end, _id);
+    _results := _results || merge_result(_new, _id);
     continue when _new.rule = 'keep';
 
     _spent := _spent || _old.entry;

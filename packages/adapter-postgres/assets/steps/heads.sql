@@ -15,7 +15,7 @@ begin
   _unseen_from := pg_snapshot_xmax(_last.seen);
 
   with unseen (first, last) as (
-    select xid, xid from pg_snapshot_xip(_last.seen) xid
+    select xid, xid from pg_snapshot_xip(_last.seen) xid where pg_visible_in_snapshot(xid, pg_current_snapshot())
     union all
     select _unseen_from, '9223372036854775807'
   ), candidate (lane, pos) as (

@@ -4,7 +4,7 @@ create function stage(_queue text, _requests member[]) returns jsonb language pl
 declare
   _new member;
   _item item;
-  _old record;
+  _old bigint;
   _id text;
   _items item[];
   _plain item[];
@@ -19,17 +19,15 @@ begin
     end if;
 
     if _item.kind = 'u' then
-      select entry, state into _old from member
+      select entry into _old from member
       where queue = _queue and key = _new.key and (state <> 'held' or _new.rule = 'keep')
       order by turn desc limit 1;
-      if found then
+      _id := case when found then left(record_of(_old), 36) end;
+      if _id is not null then
         -- It takes the survivor's id, so that the id reported is right even if the other has gone by the commit.
-        _id := left(record_of(_old.entry), 36);
-        _results := _results || jsonb_build_array(_new.entry, case _new.rule when 'keep' then 'existing' else 'replaced' end, _id);
-        if _id is not null then
-          _spent := _spent || _new.entry;
-          _item.entry := copy_record(_queue, _new.entry, _id);
-        end if;
+        _item.entry := copy_record(_queue, _new.entry, _id);
+        _spent := _spent || _new.entry;
+        _results := _results || merge_result(_new, _id);
       end if;
     end if;
     insert into member values (_item.entry, null, _queue, _new.key, _new.rule, 'staged', _item);
