@@ -35,7 +35,7 @@ export async function startKestrelServer(options: KestrelServerOptions): Promise
   const queues = new Queues(config, new Disk(folder, config.log));
   const connections = new Set<Connection>();
   const listener = createServer({
-    allowHalfOpen: true,
+    pauseOnConnect: true,
     noDelay: true,
     keepAlive: true,
     keepAliveInitialDelay: KEEP_ALIVE_MS,
@@ -46,8 +46,8 @@ export async function startKestrelServer(options: KestrelServerOptions): Promise
   const stop = new AbortController();
   const closed = once(stop.signal, 'abort').then(async () => {
     clearInterval(sweeper);
-    const hungUp = Promise.all([listener, admin].map((server) => server && once(server.close(), 'close')));
-    admin?.closeAllConnections();
+    listener.close();
+    admin?.close().closeAllConnections();
     // Waiters go first, so that they are not handed the reads that others give up.
     for (const queue of queues.byName.values()) queue.dismissWaiters();
     for (const connection of connections) connection.finish('abort');
@@ -55,7 +55,7 @@ export async function startKestrelServer(options: KestrelServerOptions): Promise
     const farewell = setTimeout(() => {
       for (const connection of connections) connection.cut();
     }, FAREWELL_MS);
-    await hungUp;
+    await Promise.all([...connections].map((connection) => connection.closed));
     clearTimeout(farewell);
     folder.close();
   });
@@ -79,7 +79,7 @@ export async function startKestrelServer(options: KestrelServerOptions): Promise
       connections.add(connection);
       queues.counters.total_connections++;
       queues.counters.curr_connections++;
-      socket.on('close', () => {
+      connection.closed.then(() => {
         connections.delete(connection);
         queues.counters.curr_connections--;
       });

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { messageOf } from '../errors.ts';
+import { adopt } from './adopt.ts';
 import { BinaryProtocol } from './binary.ts';
 import { REQUEST_MAGIC } from './binary-parser.ts';
 import { Input } from './input.ts';
@@ -34,6 +35,7 @@ export interface ProtocolOwner {
 export class Connection implements ProtocolOwner, SessionOwner, OutboxOwner, LeaseHolder {
   readonly session: Session;
   readonly outbox: Outbox;
+  readonly closed: Promise<void>;
   readonly #socket: Socket;
   readonly #input = new Input();
   readonly #lease = new Lease(this);
@@ -44,18 +46,18 @@ export class Connection implements ProtocolOwner, SessionOwner, OutboxOwner, Lea
   #hasClientEnded = false;
   #isFinished = false;
 
-  constructor(socket: Socket, context: ServerContext) {
+  constructor(accepted: Socket, context: ServerContext) {
+    const socket = adopt(accepted, (chunk) => this.#receive(chunk));
     this.#socket = socket;
     this.session = new Session(context, this);
     this.outbox = new Outbox(socket, context.queues.turn, this);
     if (context.password !== undefined) this.#cutIn(PASSWORD_DEADLINE_MS);
-    socket.on('data', (chunk: Buffer) => this.#receive(chunk));
     socket.on('end', () => {
       this.#hasClientEnded = true;
       this.#serve();
     });
     socket.on('error', () => this.cut());
-    socket.on('close', () => this.cut());
+    this.closed = new Promise<void>((resolve) => socket.on('close', () => resolve())).then(() => this.cut());
   }
 
   get isLeased(): boolean {
@@ -134,7 +136,7 @@ export class Connection implements ProtocolOwner, SessionOwner, OutboxOwner, Lea
     } catch (error) {
       this.#refuse(error);
     }
-    this.#input.trim();
+    this.#input.keep();
     if (this.#isFinished) return;
     // A waiter that has hung up must not be handed an item.
     if (this.#hasClientEnded && (this.session.isWaiting || !this.#isStalled)) this.finish();

@@ -13,6 +13,7 @@ export class Input {
     return this.buffer.length - this.offset;
   }
 
+  /** The chunk is only borrowed, until `keep()`. */
   append(chunk: Buffer): void {
     const skipped = Math.min(this.#toSkip, chunk.length);
     this.#toSkip -= skipped;
@@ -23,14 +24,13 @@ export class Input {
       this.#store = undefined;
       return;
     }
-    let end = this.buffer.length;
-    if (!this.#store || end + chunk.length > this.#store.length) {
-      // Doubling keeps a large item linear, and memory in step with what was sent, not with what was announced.
-      this.#store = Buffer.allocUnsafeSlow(2 * length + chunk.length);
-      end = this.buffer.copy(this.#store, 0, this.offset);
-      this.offset = 0;
-    }
-    this.buffer = this.#store.subarray(0, end + chunk.copy(this.#store, end));
+    // Doubling keeps a large item linear, and memory in step with what was sent, not with what was announced.
+    const store =
+      this.#store && this.buffer.length + chunk.length <= this.#store.length
+        ? this.#store
+        : this.#moveTo(2 * length + chunk.length);
+    const end = this.buffer.length;
+    this.buffer = store.subarray(0, end + chunk.copy(store, end));
   }
 
   /** Discards bytes, whether or not they have arrived yet. */
@@ -40,11 +40,21 @@ export class Input {
     this.#toSkip = count - now;
   }
 
-  /** Lets go of a buffer that has been parsed to its end. */
-  trim(): void {
-    if (this.length > 0) return;
-    this.buffer = EMPTY;
+  /** Copies what is left of a borrowed chunk, and lets go of what has been parsed. */
+  keep(): void {
+    const { length } = this;
+    if (length === 0) {
+      this.buffer = EMPTY;
+      this.offset = 0;
+      this.#store = undefined;
+    } else if (!this.#store || this.offset > length) this.#moveTo(length);
+  }
+
+  #moveTo(capacity: number): Buffer {
+    const store = Buffer.allocUnsafeSlow(capacity);
+    this.buffer = store.subarray(0, this.buffer.copy(store, 0, this.offset));
     this.offset = 0;
-    this.#store = undefined;
+    this.#store = store;
+    return store;
   }
 }
