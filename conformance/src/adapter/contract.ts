@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { getEventListeners } from 'node:events';
-import { type Clock, systemClock } from '@ackord/core';
 import { casesOf } from '../case.ts';
 import { between, check, equal, fails, labels, onceEach } from '../harness/checks.ts';
+import { watchedClock } from '../harness/clocks.ts';
 import { claimRequest, record } from '../harness/store.ts';
 import { CAPABILITIES } from '../subject.ts';
 
@@ -50,15 +50,7 @@ const closing = casesOf({ law: 15 }, [
     title: 'close ends calls and timers within 2 s, refuses later calls, and may be repeated',
     timed: true,
     async run(t) {
-      const timers = new Set<unknown>();
-      const clock: Clock = {
-        now: systemClock.now,
-        after(ms, callback) {
-          const cancel = systemClock.after(ms, () => timers.delete(cancel) && callback());
-          timers.add(cancel);
-          return () => timers.delete(cancel) && cancel();
-        },
-      };
+      const clock = watchedClock();
       const store = await t.open({ clock });
       store.adapter.watch(store.queue, () => {});
       await store.send('a');
@@ -68,7 +60,7 @@ const closing = casesOf({ law: 15 }, [
       t.inTime(elapsed(), 2000, 'close and the calls under way to end');
       await fails(() => store.send('c'), Error, 'a send after close');
       await store.close();
-      equal(timers.size, 0, 'the timers left on its clock');
+      equal(clock.timers.size, 0, 'the timers left on its clock');
     },
   },
 ]);

@@ -1,0 +1,116 @@
+import { AckordError, defineMessage } from '@ackord/core';
+import { casesOf } from '../case.ts';
+import { between, check, equal, fails, like } from '../harness/checks.ts';
+import { Inbox } from '../harness/inbox.ts';
+import { join, joinThree } from '../harness/peer.ts';
+import { QUEUE } from '../harness/trial.ts';
+import { joinSkewed, ROUNDING } from './delays.ts';
+
+const Tick = defineMessage<string>('tick');
+const EVERY_SECOND = { cron: '* * * * * *', queue: QUEUE, message: Tick('a') };
+
+/** The first `count` deliveries must be of consecutive whole seconds, none early. */
+async function expectTicks(seen: Inbox, count: number): Promise<void> {
+  await seen.count(count);
+  const ticks = seen.messages.map(({ dueAt }) => Number(dueAt));
+  const first = Math.round(Math.min(...ticks) / 1000) * 1000;
+  equal(
+    ticks.toSorted(),
+    ticks.map((_, index) => first + index * 1000),
+    'the dueAt of each tick',
+  );
+  for (const [index, tick] of ticks.entries()) {
+    between((seen.times[index] ?? 0) - tick, -ROUNDING, 60_000, 'the time from a tick to its delivery');
+  }
+}
+
+export const scheduleCases = casesOf({ law: 'schedules', needs: ['registry'] }, [
+  {
+    title: 'each tick gives one message, due at the tick, however many clients register, crash or re-register',
+    timed: true,
+    async run(t) {
+      const peers = await joinThree(t);
+      const seen = new Inbox(t);
+      await Promise.all(peers.map(({ client }) => client.schedule('beat', EVERY_SECOND)));
+      await peers[0].client.consume(QUEUE, seen.handler());
+      await seen.count(1);
+      await peers[1].line.kill();
+      const again = async () => {
+        await Promise.all([peers[0], peers[2]].map(({ client }) => client.schedule('beat', EVERY_SECOND)));
+        return seen.messages.length >= 3;
+      };
+      await t.until('three ticks while it is registered again and again', again, () => seen.messages.length);
+      await expectTicks(seen, 3);
+      like(seen.messages[0], { type: 'tick', body: 'a', attempt: 1 }, 'a tick');
+      equal(new Set(seen.messages.map(({ id }) => id)).size, seen.messages.length, 'the number of distinct ids');
+    },
+  },
+  {
+    title: "where the store has a clock, the workers' clocks move no tick",
+    timed: true,
+    async run(t) {
+      const seen = new Inbox(t);
+      for (const { client } of await joinSkewed(t)) {
+        await client.schedule('beat', EVERY_SECOND);
+        await client.consume(QUEUE, seen.handler());
+      }
+      await expectTicks(seen, 2);
+    },
+  },
+  {
+    title: 'a schedule is durable, replaced by its id, and gives nothing once removed',
+    timed: true,
+    async run(t) {
+      const [author, worker] = [await join(t), await join(t)];
+      await author.client.schedule('beat', { cron: '0 0 1 1 *', queue: 'other', message: Tick('old') });
+      await author.client.schedule('beat', EVERY_SECOND);
+      await author.client.close();
+      const listed = await worker.client.schedules();
+      equal(listed.length, 1, 'the number of schedules');
+      like(listed[0], { id: 'beat', cron: EVERY_SECOND.cron, queue: QUEUE, type: 'tick' }, 'the schedule');
+      const seen = await worker.consume();
+      await seen.expect(['a']);
+      await worker.client.unschedule('beat');
+      const removedAt = Date.now();
+      equal(await worker.client.schedules(), [], 'the schedules');
+      await worker.send('marker', { delay: 1200 });
+      await t.until('the marker', () => seen.bodies.includes('marker'));
+      const late = seen.messages.filter(({ type, dueAt }) => type === 'tick' && Number(dueAt) > removedAt);
+      equal(late, [], 'the ticks after it was removed');
+    },
+  },
+  {
+    title: 'ticks that nobody was up for give at most one message',
+    timed: true,
+    async run(t) {
+      const author = await join(t);
+      await author.client.schedule('once', { ...EVERY_SECOND, missed: 'once' });
+      await author.client.close();
+      const downAt = Date.now();
+      await t.sleep(3100);
+      const upAt = Date.now();
+      const seen = await (await join(t)).consume();
+      await seen.count(1);
+      await t.sleep(100);
+      const missed = seen.messages.filter(({ dueAt }) => Number(dueAt) > downAt && Number(dueAt) <= upAt);
+      equal(missed.length, 1, 'the messages for three missed ticks');
+    },
+  },
+  {
+    title: 'a gap past the longest timer fires nothing, and a bad expression or zone is refused',
+    async run(t) {
+      const peer = await join(t);
+      const month = ((new Date().getUTCMonth() + 6) % 12) + 1;
+      const yearly = { ...EVERY_SECOND, cron: `30 9 1 ${month} *`, timeZone: 'Asia/Kolkata' };
+      await peer.client.schedule('yearly', yearly);
+      for (const wrong of [{ cron: '61 * * * *' }, { timeZone: 'Mars/Olympus' }]) {
+        await fails(() => peer.client.schedule('bad', { ...yearly, ...wrong }), AckordError, JSON.stringify(wrong));
+      }
+      const seen = await peer.consume();
+      await peer.send('marker', { delay: 100 });
+      await seen.expect(['marker']);
+      const next = (await peer.client.schedules()).map(({ nextAt }) => nextAt?.toISOString());
+      check(next.length === 1 && next[0]?.endsWith('-01T04:00:00.000Z'), 'one schedule, next at 04:00 UTC', next);
+    },
+  },
+]);
