@@ -81,7 +81,7 @@ function quantity(units: Record<string, number>, expected: string, max = Number.
       const [, amount, unit] = (typeof value === 'string' && pattern.exec(value)) || [];
       return unit ? Math.ceil(Number(amount) * (units[unit] ?? Number.NaN)) : value;
     },
-    z.int(`expected ${expected}`).min(0).max(max),
+    z.int(`expected ${expected}`).min(0, 'cannot be negative').max(max, `is at most ${max}`),
   );
 }
 

@@ -10,11 +10,16 @@ const MAX_TAIL = 2 ** 30 + ADD_HEADER;
 const EARLIEST_ADD = Date.UTC(2008, 0);
 const LATEST_ADD = Date.UTC(2200, 0);
 
-/** Cuts an unfinished write from the end of the current file. Throws if the bytes are anything else. */
-export function cutTornTail(segment: Segment, offset: number, disk: Disk): void {
+/**
+ * Cuts an unfinished write, which begins at `offset`, from the end of the current file. Throws if the bytes are
+ * anything else. `lastAdd` is where the last whole add begins.
+ */
+export function cutTornTail(segment: Segment, offset: number, lastAdd: number, disk: Disk): void {
   const length = segment.size - offset;
-  const tail = length <= MAX_TAIL ? readBytes(segment.path, offset, length) : undefined;
-  if (!tail || !isTorn(tail, offset === 0)) throw new JournalDamagedError(segment.path, offset);
+  if (length > MAX_TAIL) throw new JournalDamagedError(segment.path, offset);
+  const bytes = readBytes(segment.path, lastAdd, segment.size - lastAdd);
+  const tail = bytes.subarray(offset - lastAdd);
+  if (!isTorn(tail, offset === 0) || hidesRecords(bytes)) throw new JournalDamagedError(segment.path, offset);
   let copy: string;
   try {
     copy = `A copy is in ${disk.folder.writeNote(`torn-${Date.now()}-${fs.statSync(segment.path).ino}`, tail)}`;
@@ -26,18 +31,29 @@ export function cutTornTail(segment: Segment, offset: number, disk: Disk): void 
   disk.log(`Cut a torn tail of ${length} bytes from ${segment.path} at byte ${offset}. ${copy}`);
 }
 
-/** Records have no checksum, so damage is told from a torn write by the intact records that follow it. */
+/** Records have no checksum, so damage is told from a torn write by what follows it. */
 function isTorn(tail: Buffer, isWholeFile: boolean): boolean {
   // A power cut can leave a file's new length without its new bytes.
   if (tail.every((byte) => byte === 0)) return true;
+  // An add of which only the opcode is wrong.
+  if (looksLikeAdd(tail, 0)) return false;
   const isCutShort = recordLength(tail, 0) > 0;
-  // Some other kind of file, or an add of which only the opcode is wrong.
-  if ((isWholeFile && !isCutShort) || looksLikeAdd(tail, 0)) return false;
-  for (let at = tail.indexOf(Op.add, 1); at >= 0; at = tail.indexOf(Op.add, at + 1)) {
-    // The payload of a torn add may itself hold records, but they would hardly end just where the file does.
-    if (looksLikeAdd(tail, at) && (!isCutShort || runsToEnd(tail, at))) return false;
+  return isCutShort || (!isWholeFile && !hasAdd(tail, () => true));
+}
+
+/**
+ * Whether a wrong length has thrown the replay off a run of intact records. A payload may hold records too, but
+ * they would hardly end just where a torn file does.
+ */
+function hidesRecords(bytes: Buffer): boolean {
+  return hasAdd(bytes, (at) => runsToEnd(bytes, at));
+}
+
+function hasAdd(bytes: Buffer, counts: (at: number) => boolean): boolean {
+  for (let at = bytes.indexOf(Op.add, 1); at >= 0; at = bytes.indexOf(Op.add, at + 1)) {
+    if (looksLikeAdd(bytes, at) && counts(at)) return true;
   }
-  return true;
+  return false;
 }
 
 function looksLikeAdd(bytes: Buffer, at: number): boolean {

@@ -43,10 +43,11 @@ export class Lease {
     this.#timer = timer;
   }
 
-  #check(now: number): void {
-    const left = this.#holder.isHeld ? this.#ms : this.#lastSign + this.#ms - now;
+  #check(firedAt: number): void {
+    if (this.#holder.isHeld) this.touch();
+    const deadline = this.#lastSign + this.#ms;
     if (!this.#holder.isLeased) this.stop();
-    else if (left > 0) this.#checkIn(Math.min(Math.ceil(left), this.#ms));
+    else if (deadline > firedAt) this.#checkIn(Math.max(0, Math.ceil(deadline - performance.now())));
     else this.#holder.cut();
   }
 }

@@ -116,6 +116,7 @@ export class TextProtocol implements Protocol, ReadReplies {
         return 'Reloaded config.';
       case 'shutdown':
         session.context.shutdown();
+        this.#owner.finish();
         return undefined;
       case 'quit':
         this.#owner.finish();

@@ -9,6 +9,7 @@ import type { Contents } from './contents.ts';
 /** Rebuilds a queue from its files, oldest first, and returns how many items they add. */
 export function replay(contents: Contents, segments: Segment[], disk: Disk): number {
   let added = 0;
+  let lastAdd = 0;
   // An old open carries no id. It takes the next one, but Kestrel 2.4 refers to it as 0.
   let oldOpenId = 0;
 
@@ -36,17 +37,19 @@ export function replay(contents: Contents, segments: Segment[], disk: Disk): num
     }
     const item = itemOf(block, at);
     if (item) {
-      contents.backlog.pushWritten(item, segment, blockOffset + at, contents.maxMemorySize);
+      lastAdd = blockOffset + at;
+      contents.backlog.pushWritten(item, segment, lastAdd, contents.maxMemorySize);
       added++;
     }
     return true;
   };
 
   for (const segment of segments) {
+    lastAdd = 0;
     for (let offset = 0; offset < segment.size; ) {
       const end = readRecords(segment, offset, BLOCK_SIZE, (block, at) => apply(segment, offset, block, at));
       if (end > offset) offset = end;
-      else if (segment === segments.at(-1)) cutTornTail(segment, offset, disk);
+      else if (segment === segments.at(-1)) cutTornTail(segment, offset, lastAdd, disk);
       else throw new JournalDamagedError(segment.path, offset);
     }
   }
