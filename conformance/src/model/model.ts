@@ -175,7 +175,8 @@ export class Model {
     const [from] = entry.joined;
     const wasReady = this.stateOf(entry) === 'ready';
     this.setTime(entry, when);
-    if (wasReady) entry.joined = [from, this.moment];
+    // If its new time has come, it has just fallen due. A ready one may also stay where it was.
+    entry.joined = [wasReady ? from : this.moment, BY_NEXT_CLAIM];
   }
 
   delete(entry: Entry): void {
