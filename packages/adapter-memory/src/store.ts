@@ -1,4 +1,4 @@
-import { type Adapter, type AdapterContext, type AdapterFactory, UsageError } from '@ackord/core';
+import { type Adapter, type AdapterContext, type AdapterFactory, checkOptions, UsageError } from '@ackord/core';
 import { adapterOf } from './adapter.ts';
 import { Namespace } from './namespace.ts';
 import { Session } from './session.ts';
@@ -23,11 +23,9 @@ export interface MemoryOptions {
 
 /** A factory for `connect({ adapter })`. The clients that it opens share one store, which no URL reaches. */
 export function memory(options: MemoryOptions = {}): AdapterFactory {
-  if (typeof options !== 'object' || options === null || options instanceof MemoryStore) {
-    throw new UsageError('memory() takes nothing, or { store }');
-  }
-  const { store = new MemoryStore(), ...others } = options;
-  refuseUnknown(Object.keys(others), 'option of memory()');
+  if (options instanceof MemoryStore) throw new UsageError('memory() takes a store as an option: memory({ store })');
+  checkOptions(options, ['store'], 'memory()');
+  const { store = new MemoryStore() } = options;
   if (!(store instanceof MemoryStore)) throw new UsageError('The "store" of memory() must be a MemoryStore');
   return (context) => store.open(context);
 }
@@ -37,12 +35,9 @@ const storesByName = new Map<string, MemoryStore>();
 /** Opens a `memory:` URL. The clients of one process that give the same name share a store, as they would a server. */
 export const openAdapter: AdapterFactory = (context) => {
   const [, name = '', query] = /^memory:\/*([^?]*?)\/?(?:\?(.*))?$/is.exec(context.url ?? 'memory:') ?? [];
-  refuseUnknown([...new URLSearchParams(query).keys()], 'parameter of a memory: URL');
+  // The core has taken `namespace` already. It is named so that the error can suggest it.
+  checkOptions(Object.fromEntries(new URLSearchParams(query)), ['namespace'], 'a memory: URL');
   const store = storesByName.get(name) ?? new MemoryStore();
   storesByName.set(name, store);
   return store.open(context);
 };
-
-function refuseUnknown([name]: string[], kind: string): void {
-  if (name !== undefined) throw new UsageError(`"${name}" is not a known ${kind}`);
-}

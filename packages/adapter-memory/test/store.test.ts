@@ -43,10 +43,10 @@ test('a factory has a store of its own, unless it is given one', async () => {
 });
 
 test('a wrong option, parameter or cursor is named', async () => {
-  expect(() => memory({ stor: new MemoryStore() })).toThrow(/"stor"/);
+  expect(() => memory({ stor: new MemoryStore() })).toThrow(/'stor'.*"store"/);
   expect(() => memory({ store: {} })).toThrow(/must be a MemoryStore/);
   expect(() => memory(new MemoryStore())).toThrow(UsageError);
-  expect(() => open(openAdapter, { url: 'memory://?namespac=a' })).toThrow(/"namespac"/);
+  expect(() => open(openAdapter, { url: 'memory://?namespac=a' })).toThrow(/'namespac'.*"namespace"/);
   const request = { state: 'ready', cursor: 'nonsense', max: 1, maxBytes: 1 };
   await expect(open(memory()).capabilities.lookup.list('q', request)).rejects.toThrow(/cursor/);
 });
