@@ -7,8 +7,9 @@ import { validate } from '../message/schema.ts';
 import { checkType, lineageOf } from '../names.ts';
 import type { Attempt, Step, Workplace } from './attempt.ts';
 import { Collector } from './batch.ts';
-import type { Handler, Middleware, Upgrade } from './handler.ts';
+import type { Handler, Upgrade } from './handler.ts';
 import { Limiter } from './limiter.ts';
+import { through } from './middleware.ts';
 import type { RateLimit } from './rate-limit.ts';
 import { POISON_LAPSES } from './solitude.ts';
 import { inTransaction } from './transactional.ts';
@@ -140,28 +141,6 @@ export class Pipeline {
     this.#limiters.push(limiter);
     return limiter;
   }
-}
-
-function through(inner: Step, middleware: Middleware): Step {
-  return async (attempt) => {
-    let rest: Promise<void> | undefined;
-    let hasEnded = false;
-    const next = async () => {
-      try {
-        await inner(attempt);
-      } finally {
-        hasEnded = true;
-      }
-    };
-    await middleware(attempt.message, attempt.context, () => {
-      if (rest) throw new UsageError('A middleware called next twice');
-      rest = next();
-      rest.catch(() => {});
-      return rest;
-    });
-    // Middleware that forgets to await `next` must not acknowledge a message whose handler still runs.
-    if (rest && !hasEnded) await rest;
-  };
 }
 
 function upgraded(message: Message, upgrade: Upgrade): Message {

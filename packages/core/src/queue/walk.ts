@@ -2,6 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { putBack } from '../consumer/verdict.ts';
 import type { Hand, Taken } from './hand.ts';
 
+/** After this many claims in a row of messages already seen, someone else has taken the rest. */
+const MOST_FRUITLESS_CLAIMS = 64;
+
 /**
  * Goes once through the messages that a queue had at the start, with claims alone. Those that stay are put to the back,
  * so once the walk is complete they are in their old order.
@@ -13,7 +16,6 @@ export class Walk {
   readonly #mark = randomUUID().slice(0, 8);
   readonly #count: number;
   #seen = 0;
-  #seenAgain = 0;
 
   constructor(hand: Hand, count: number) {
     this.#hand = hand;
@@ -22,7 +24,7 @@ export class Walk {
 
   /** The next messages, or none at the end. Settle or `keep` each before asking for more. */
   async next(max = Number.POSITIVE_INFINITY): Promise<Taken[]> {
-    while (this.#seen < this.#count && this.#seenAgain <= this.#count * 4) {
+    for (let claims = 0; this.#seen < this.#count && claims < MOST_FRUITLESS_CLAIMS; claims++) {
       await this.#hand.settled();
       const taken = await this.#hand.take(Math.min(max, this.#count - this.#seen));
       if (taken.length === 0) break;
@@ -33,7 +35,6 @@ export class Walk {
         else fresh.push(each);
       }
       this.#seen += fresh.length;
-      this.#seenAgain += taken.length - fresh.length;
       if (fresh.length > 0) return fresh;
     }
     await this.#hand.settled();

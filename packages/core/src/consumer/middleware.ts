@@ -1,0 +1,37 @@
+import { ignore } from '../async.ts';
+import { UsageError } from '../errors.ts';
+import type { Step } from './attempt.ts';
+import type { Middleware } from './handler.ts';
+
+/** What `next` returns: a promise that knows whether anyone has waited for it. */
+class Rest extends Promise<void> {
+  isAwaited = false;
+
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+
+  // biome-ignore lint/suspicious/noThenProperty: it is a promise
+  override then<Fulfilled = void, Rejected = never>(
+    onFulfilled?: (() => Fulfilled | PromiseLike<Fulfilled>) | null,
+    onRejected?: ((error: unknown) => Rejected | PromiseLike<Rejected>) | null,
+  ): Promise<Fulfilled | Rejected> {
+    this.isAwaited = true;
+    return super.then(onFulfilled, onRejected);
+  }
+}
+
+/** `inner`, wrapped in one middleware. */
+export function through(inner: Step, middleware: Middleware): Step {
+  return async (attempt) => {
+    let rest: Rest | undefined;
+    await middleware(attempt.message, attempt.context, () => {
+      if (rest) throw new UsageError('A middleware called next twice');
+      rest = new Rest((resolve) => resolve(inner(attempt) as undefined));
+      Promise.prototype.then.call(rest, undefined, ignore);
+      return rest;
+    });
+    // Middleware that forgets to await `next` must not acknowledge a message whose handler fails or still runs.
+    if (rest && !rest.isAwaited) await rest;
+  };
+}
