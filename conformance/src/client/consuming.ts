@@ -180,6 +180,20 @@ const pause = casesOf({ law: 'pause', needs: ['registry'] }, [
     },
   },
   {
+    title: 'pause gives back a batch that is still filling',
+    timed: true,
+    async run(t) {
+      const [admin, worker] = [await join(t), await join(t)];
+      const Row = defineMessage<string>('row');
+      await admin.producer.send(Row('a'));
+      await worker.client.consume(QUEUE, [Row.batchHandler(() => {}, { size: 10, wait: 2000 })]);
+      await admin.settled({ active: 1 });
+      await admin.queue.pause();
+      await t.until('the message to be let go', async () => (await admin.queue.stats()).active === 0);
+      like(await admin.queue.stats(), { ready: 1 }, 'the stats of the paused queue');
+    },
+  },
+  {
     title: 'a pause outlives its client, binds new consumers from the start, and spares sends and other queues',
     async run(t) {
       const [admin, worker] = [await join(t), await join(t)];

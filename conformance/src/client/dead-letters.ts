@@ -106,6 +106,17 @@ export const deadLetterCases = casesOf({ law: 11 }, [
     },
   },
   {
+    title: 'a long list of dead letters is oldest first, and a listing that is broken off changes nothing',
+    async run(t) {
+      const peer = await join(t);
+      await peer.sendAll(labels(260));
+      const order = bodies(await killAll(peer, 260));
+      equal(order, labels(260), 'the dead letters');
+      for await (const { body } of peer.queue.dead.list()) if (body === 'm150') break;
+      equal(bodies(await peer.deadLetters(260)), order, 'the dead letters, listed again,');
+    },
+  },
+  {
     title: 'a message stays in its queue for as long as its dead letter is refused',
     async run(t) {
       const peer = await join(t);
@@ -132,6 +143,21 @@ export const deadLetterCases = casesOf({ law: 11 }, [
       like(errors.messages[0]?.failure, { reason: 'exhausted', queue: QUEUE }, 'its failure');
       await peer.settled();
       await peer.settled({}, 'errors');
+    },
+  },
+  {
+    title: 'of queues that share an error queue, each redrives and purges only its own dead letters',
+    async run(t) {
+      const peer = await join(t);
+      const options = { errorQueue: 'errors' };
+      for (const queue of [QUEUE, 'other', 'third']) await peer.sendAll(labels(3, queue), {}, queue);
+      const { consumer } = await peer.consume(throwing(new PermanentError('No')), options, [QUEUE, 'other', 'third']);
+      await peer.heard('dead', 9);
+      await consumer.stop();
+      equal(await peer.client.queue(QUEUE, options).dead.redrive(), 3, 'the number redriven');
+      equal(await peer.client.queue('other', options).dead.purge(), 3, 'the number purged');
+      await peer.settled({ ready: 3 });
+      onceEach(bodies(await peer.client.queue('errors').peek({ limit: 9 })), labels(3, 'third'), 'the letters left');
     },
   },
   {

@@ -149,6 +149,17 @@ const unique = casesOf({ law: 19, needs: ['unique'] }, [
     },
   },
   {
+    title: 'if the held one dies while a newer waits, both are kept',
+    async run(t) {
+      const peer = await join(t);
+      await peer.send('old', REPLACE);
+      const dieBehindTwin = () => peer.send('new', REPLACE).then(throwing(new PermanentError('No')));
+      const seen = await peer.consume(({ body }) => body === 'old' && dieBehindTwin());
+      equal((await peer.deadLetters(1))[0]?.body, 'old', 'the dead letter');
+      equal(seen.bodies, ['old', 'new'], 'the deliveries');
+    },
+  },
+  {
     title: 'a handler can re-send itself to poll, for more rounds than it has attempts',
     async run(t) {
       const options = { unique: { onDuplicate: 'replace' }, delay: 5 } as const;

@@ -95,6 +95,26 @@ export const movingCases = casesOf({ law: 'moving' }, [
     },
   },
   {
+    title: 'moveTo never drops the newer of two messages with one unique key',
+    needs: ['unique'],
+    async run(t) {
+      const [source, target] = await joinBoth(t);
+      const withKey = (key: string) => ({ unique: { key, onDuplicate: 'replace' } }) as const;
+      await source.send('a old', withKey('a'));
+      await target.send('b old', withKey('b'));
+      await t.sleep(5);
+      await target.send('a new', withKey('a'));
+      await source.send('b new', withKey('b'));
+      await source.queue.moveTo(target.queue);
+      const waiting = bodies([...(await source.queue.peek({ limit: 9 })), ...(await target.queue.peek({ limit: 9 }))]);
+      onceEach(
+        waiting.filter((body) => String(body).endsWith('new')),
+        ['a new', 'b new'],
+        'the newer ones, on either side,',
+      );
+    },
+  },
+  {
     title: 'moveTo keeps priority, unique keys and the order of a group whose first is waiting to retry',
     needs: ['priority', 'unique', 'groups'],
     async run(t) {

@@ -36,6 +36,20 @@ const fair = casesOf({ law: 13 }, [
     },
   },
   {
+    title: 'a consumer claims ahead only about 100 ms of work',
+    async run(t) {
+      const peer = await join(t);
+      await peer.sendAll(labels(200));
+      let [claimed, mostAhead] = [0, 0];
+      peer.client.on('polled', ({ count }) => {
+        claimed += count;
+        mostAhead = Math.max(mostAhead, claimed - peer.events.started.length);
+      });
+      await (await peer.consume(() => t.sleep(20), { concurrency: 2 })).count(50);
+      between(mostAhead, 1, 2 + 15, 'the most claimed and not started, by two handlers of 20 ms,');
+    },
+  },
+  {
     title: 'a consumer releases what it has not started in a second, in order and with no attempt spent',
     timed: true,
     async run(t) {

@@ -1,7 +1,7 @@
 import { defineMessage, type Message } from '@ackord/core';
 import { casesOf } from '../case.ts';
 import { between, check, equal, labels, onceEach } from '../harness/checks.ts';
-import { Inbox } from '../harness/inbox.ts';
+import { Gate, Inbox } from '../harness/inbox.ts';
 import { compete, join, joinThree } from '../harness/peer.ts';
 import { QUEUE } from '../harness/trial.ts';
 import { joinSkewed, ROUNDING } from './delays.ts';
@@ -109,6 +109,27 @@ export const rateLimitCases = casesOf({ law: 'rateLimits', needs: ['registry'] }
       await peers[1].sendAll(labels(4));
       await seen.count(4);
       expectRate(seen.times, 1, 300);
+    },
+  },
+  {
+    title: 'a message that is released while it waits for its permit does not start',
+    async run(t) {
+      const peer = await join(t);
+      await peer.send('a');
+      const rateLimit = {
+        limit: 5,
+        per: 100,
+        by() {
+          queueMicrotask(() => void seen.consumer.stop({ timeout: 0 }));
+          return 'key';
+        },
+      };
+      const gate = new Gate(t);
+      const seen = await peer.consume(undefined, { rateLimit, activators: [() => gate.wait().then(() => true)] });
+      gate.open();
+      await t.until('the consumer to stop', async () => (await peer.client.health()).consumers.length === 0);
+      await (await peer.consume(undefined, { rateLimit: { limit: 5, per: 100 } })).expect(['a']);
+      equal(seen.bodies, [], 'the deliveries of the consumer that stopped');
     },
   },
   {

@@ -2,7 +2,7 @@ import { AckordError, defineMessage } from '@ackord/core';
 import { casesOf } from '../case.ts';
 import { between, check, equal, fails, like } from '../harness/checks.ts';
 import { Inbox } from '../harness/inbox.ts';
-import { join, joinThree } from '../harness/peer.ts';
+import { compete, join, joinThree } from '../harness/peer.ts';
 import { QUEUE } from '../harness/trial.ts';
 import { joinSkewed, ROUNDING } from './delays.ts';
 
@@ -80,20 +80,24 @@ export const scheduleCases = casesOf({ law: 'schedules', needs: ['registry'] }, 
     },
   },
   {
-    title: 'ticks that nobody was up for give at most one message',
+    title: 'ticks that nobody was up for give one message, for the last of them, or none if they are skipped',
     timed: true,
     async run(t) {
       const author = await join(t);
-      await author.client.schedule('once', { ...EVERY_SECOND, missed: 'once' });
+      const first = Math.ceil((Date.now() + 300) / 1000) * 1000;
+      const last = first + 1000;
+      const cron = `${[first, last].map((tick) => new Date(tick).getUTCSeconds())} * * * * *`;
+      for (const missed of ['once', 'skip'] as const) {
+        await author.client.schedule(missed, { cron, queue: QUEUE, message: Tick(missed), missed });
+      }
       await author.client.close();
-      const downAt = Date.now();
-      await t.sleep(3100);
-      const upAt = Date.now();
-      const seen = await (await join(t)).consume();
+      t.inTime(Date.now() - first + 300, 300, 'the schedules to be stored');
+      await t.sleep(last + 800 - Date.now());
+      const { seen, peer } = await compete(t);
       await seen.count(1);
-      await t.sleep(100);
-      const missed = seen.messages.filter(({ dueAt }) => Number(dueAt) > downAt && Number(dueAt) <= upAt);
-      equal(missed.length, 1, 'the messages for three missed ticks');
+      await peer.send('marker', { delay: 100 });
+      await seen.expect(['once', 'marker']);
+      equal(seen.messages[0]?.dueAt, new Date(last), 'its dueAt');
     },
   },
   {

@@ -1,6 +1,7 @@
 import {
   AckordError,
   BatchError,
+  defineMessage,
   LimitError,
   manualClock,
   RefusedError,
@@ -152,6 +153,18 @@ const inOrder = casesOf({ law: 4 }, [
       }
       await Promise.all(pending);
       await seen.expect(sent);
+    },
+  },
+  {
+    title: 'a send that waits for its schema or its middleware is not overtaken',
+    async run(t) {
+      const validate = (value: unknown) => t.sleep(30).then(() => ({ value }));
+      const Slow = defineMessage('slow', { '~standard': { version: 1, vendor: 'conformance', validate } });
+      const peer = await join(t, {
+        sendMiddleware: [({ headers }, next) => (headers.slow ? t.sleep(15).then(() => next()) : next())],
+      });
+      await Promise.all([peer.producer.send(Slow('a')), peer.send('b', { headers: { slow: 'yes' } }), peer.send('c')]);
+      await (await peer.consume(undefined, { concurrency: 1 })).expect(['a', 'b', 'c']);
     },
   },
   {

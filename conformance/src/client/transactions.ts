@@ -1,6 +1,6 @@
-import { AckordError, defineMessage, type Transaction, untyped } from '@ackord/core';
+import { AckordError, type Context, defineMessage, PermanentError, type Transaction, untyped } from '@ackord/core';
 import { casesOf } from '../case.ts';
-import { fails, labels, onceEach } from '../harness/checks.ts';
+import { equal, fails, labels, onceEach } from '../harness/checks.ts';
 import { Gate } from '../harness/inbox.ts';
 import { join, type Peer } from '../harness/peer.ts';
 import { bodies } from '../harness/store.ts';
@@ -23,11 +23,17 @@ async function openLedger(t: Trial) {
 type Ledger = Awaited<ReturnType<typeof openLedger>>;
 
 /** Consumes with a handler that writes a row and sends a receipt, both marked with `mark`, and then does `rest`. */
-function consumePayments(peer: Peer, ledger: Ledger, rest: (attempt: number) => unknown, options = {}, mark = '') {
+function consumePayments(
+  peer: Peer,
+  ledger: Ledger,
+  rest: (attempt: number, context: Context) => unknown,
+  options = {},
+  mark = '',
+) {
   const handler = Payment.transactionalHandler(async ({ body, attempt }, context) => {
     await ledger.write(context.transaction, `${mark}${body}#${attempt}`);
     await context.send('receipts', untyped(`${mark}${body}#${attempt}`));
-    await rest(attempt);
+    await rest(attempt, context);
   });
   return peer.client.consume(QUEUE, [handler], { backoff: 0, ...options });
 }
@@ -105,6 +111,22 @@ export const transactionCases = casesOf({ law: 21, needs: ['transactions'] }, [
         ledger,
         labels(60).map((body) => `${body}#2`),
       );
+    },
+  },
+  {
+    title: 'a handler that defers, even if it catches that, or fails for good commits nothing',
+    async run(t) {
+      const ledger = await openLedger(t);
+      const peer = await join(t);
+      let runs = 0;
+      await consumePayments(peer, ledger, async (_, context) => {
+        if (++runs === 2) throw new PermanentError('Never');
+        await fails(() => context.defer(1), Error, 'defer');
+      });
+      await peer.producer.send(Payment('a'));
+      await peer.settled({ dead: 1 });
+      equal(await ledger.read(), [], 'the rows');
+      await peer.settled({}, 'receipts');
     },
   },
   {
