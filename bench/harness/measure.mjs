@@ -50,13 +50,13 @@ export async function warmUp(round, { params, seconds, knownRate }) {
     return fixed;
   }
   const lasting = (time, rate) => Math.min(most, Math.max(least, Math.round(time * rate)));
-  let count = lasting(seconds / 3, knownRate ?? 0);
+  const roundSeconds = Math.min(0.3, seconds * 0.6);
+  let best = knownRate ?? 0;
   for (;;) {
-    const result = await round(count);
-    const rate = count / result.seconds;
-    if (result.seconds >= seconds / 4 || count === most || knownRate) {
-      return lasting(seconds, Math.max(rate, knownRate ?? 0));
-    }
-    count = lasting(seconds / 2.5, rate);
+    const count = lasting(roundSeconds, best);
+    const rate = count / (await round(count)).seconds;
+    // It is warm once a round is hardly faster than the best before it.
+    if (rate < best * 1.4) return lasting(seconds, Math.max(rate, best));
+    best = rate;
   }
 }

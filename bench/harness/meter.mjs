@@ -27,17 +27,17 @@ function treeCpu(root) {
 
 /** Runs `work`, and returns its wall seconds and the CPU microseconds of this process, its children and the server. */
 export async function timed(work, { serverPid, profiler }) {
-  await profiler?.start();
   const server = treeCpu(serverPid);
   const children = treeCpu(process.pid);
+  await profiler?.start();
   const own = process.cpuUsage();
   const start = performance.now();
   await work();
   const seconds = (performance.now() - start) / 1000;
   const { user, system } = process.cpuUsage(own);
+  await profiler?.stop();
   const clientCpu = user + system + (treeCpu(process.pid) - children || 0);
   const serverCpu = treeCpu(serverPid) - server;
-  await profiler?.stop();
   return { seconds, clientCpu, serverCpu };
 }
 
