@@ -13,6 +13,11 @@ export function isReply(error: unknown): error is Error {
   return error instanceof Error && error.name === 'ReplyError';
 }
 
+/** ioredis attaches a command's arguments to its error, which would put whole messages into logs. */
+function dropArguments(error: unknown): void {
+  if (error instanceof Error) Reflect.deleteProperty(error, 'command');
+}
+
 export function formatError(version: string, of: string): FormatError {
   return new FormatError(
     version === FORMAT || version === 'unknown'
@@ -23,8 +28,7 @@ export function formatError(version: string, of: string): FormatError {
 
 /** The error of the adapter contract that stands for a command's failure. */
 export function commandError(cause: unknown, key: string): Error {
-  // ioredis attaches the command's arguments, which would put whole messages into logs.
-  if (cause instanceof Error) Reflect.deleteProperty(cause, 'command');
+  dropArguments(cause);
   const text = describeError(cause);
   if (text.startsWith('FORMAT ')) return formatError(text.split(' ')[1] as string, `The key "${key}"`);
   if (!WITHIN_SCRIPT.test(text)) {
@@ -42,6 +46,7 @@ export function commandError(cause: unknown, key: string): Error {
 /** The error that stands for a failure to connect. */
 export function connectError(failure: unknown, address: string): Error {
   const cause = (failure as { lastNodeError?: unknown } | undefined)?.lastNodeError ?? failure;
+  dropArguments(cause);
   const text = describeError(cause);
   return isReply(cause) && !NOT_NOW.test(text)
     ? new RefusedError(`Redis at ${address} refused the connection: ${text}`, { cause })

@@ -1,3 +1,4 @@
+import type { ConnectionOptions } from 'node:tls';
 import { UsageError } from '@ackord/core';
 import { Cluster, type ClusterNode, type ClusterOptions, Redis, type RedisOptions } from 'ioredis';
 import { parseUrl } from './url.ts';
@@ -124,7 +125,10 @@ export function targetOf(source: RedisSource): Target {
   const merged = { ...fromUrl?.options, ...options };
   if (!fromUrl?.seeds) {
     // Without these, ioredis would ignore `tls` when it has sentinels.
-    const tlsThroughout = { enableTLSForSentinelMode: Boolean(merged.tls), sentinelTLS: merged.tls };
+    const tlsThroughout = {
+      enableTLSForSentinelMode: Boolean(merged.tls),
+      sentinelTLS: merged.tls as ConnectionOptions,
+    };
     return { ...server({ ...tlsThroughout, ...merged }), ...waiting };
   }
   // A certificate names its host, so the name must not be replaced by its address.

@@ -40,6 +40,7 @@ export function parseUrl(url: string): UrlSettings {
   const query = new URLSearchParams(search);
   const known: string[] = ['tls', ...TLS_FILES, ...NUMBERS, ...(kind === 'sentinel' ? SENTINEL_TEXTS : [])];
   for (const name of query.keys()) {
+    if (name.includes('@')) throw invalid('has an "@" after its "?". In a password, escape / ? and #');
     if (!known.includes(name)) throw invalid(`has the unknown parameter "${name}". It can have ${known.join(', ')}`);
   }
 
