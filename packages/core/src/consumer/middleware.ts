@@ -4,7 +4,7 @@ import type { Step } from './attempt.ts';
 import type { Middleware } from './handler.ts';
 
 /** What `next` returns: a promise that knows whether anyone has waited for it. */
-class Rest extends Promise<void> {
+class Rest extends Promise<undefined> {
   isAwaited = false;
 
   static override get [Symbol.species](): PromiseConstructor {
@@ -12,8 +12,8 @@ class Rest extends Promise<void> {
   }
 
   // biome-ignore lint/suspicious/noThenProperty: it is a promise
-  override then<Fulfilled = void, Rejected = never>(
-    onFulfilled?: (() => Fulfilled | PromiseLike<Fulfilled>) | null,
+  override then<Fulfilled = undefined, Rejected = never>(
+    onFulfilled?: ((value: undefined) => Fulfilled | PromiseLike<Fulfilled>) | null,
     onRejected?: ((error: unknown) => Rejected | PromiseLike<Rejected>) | null,
   ): Promise<Fulfilled | Rejected> {
     this.isAwaited = true;
