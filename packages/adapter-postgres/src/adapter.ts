@@ -49,9 +49,15 @@ function adapterOf(database: Database): Adapter<Receipt> {
 
     async send(queue, records, token, signal) {
       const { name, args, read } = sendCall(database.nameOf(queue), records, token);
-      const results = read(await database.call(name, args, signal));
-      wakeUps.announce(queue);
-      return results;
+      if (name === 'send_mixed') {
+        const results = read(await database.call(name, args, signal));
+        wakeUps.announce(queue);
+        return results;
+      }
+      const [channel, payload] = wakeUps.rideAlong(queue);
+      const hasNotified = await database.call<boolean>(name, [...args, channel, payload], signal);
+      wakeUps.announce(queue, hasNotified);
+      return undefined;
     },
 
     claim: (queue, request, signal) => claims.claim(queue, request, signal),

@@ -1,8 +1,8 @@
-import { type Claim, type ClaimedRecord, type ClaimRequest, type StoredRecord, splitRecord } from '@ackord/core';
+import { type Claim, type ClaimedRecord, type ClaimRequest, splitRecord } from '@ackord/core';
 import { RECORD_SEPARATOR } from './batch.ts';
 import type { Row } from './connection.ts';
 import type { Database } from './database.ts';
-import { inlineCall } from './sql.ts';
+import { type Argument, inlineCall, wholeBytes } from './sql.ts';
 
 /** One entry of one claim. */
 export interface Receipt {
@@ -13,16 +13,24 @@ export interface Receipt {
 }
 
 type Run = [count: number, lapses: number, keyed: boolean, dues: number[] | null];
-type Summary = [now: number, nextDueAt: number | null, bookmark: string, runs: Run[]];
+type Summary = [now: number, nextDueAt: number | null, bookmark: string, bytes: number, runs: Run[]];
 
-/** Bookmarks are dropped this often, so that those of queues no longer read do not pile up. */
+/** What the last claim of a queue found. */
+interface Hint {
+  readonly bookmark: string;
+  readonly wasLarge: boolean;
+}
+
+/** A reply that fits the sockets' buffers, so that sending it cannot wait for this process. */
+const INLINE_BYTES = 48 * 1024;
+/** Hints are dropped this often, so that those of queues no longer read do not pile up. */
 const FORGET_MS = 60_000;
 
 /** Claims entries, and remembers where each queue began so that the next claim passes over no deleted rows. */
 export class Claims {
   readonly #database: Database;
-  #bookmarks = new Map<string, string>();
-  #older = new Map<string, string>();
+  #hints = new Map<string, Hint>();
+  #older = new Map<string, Hint>();
   #since = performance.now();
 
   constructor(database: Database) {
@@ -31,33 +39,42 @@ export class Claims {
 
   async claim(queue: string, request: ClaimRequest, signal?: AbortSignal): Promise<Claim<Receipt>> {
     const { claimId, max, maxBytes, lease, includeDelayed = false } = request;
-    const { schema } = this.#database.settings;
-    const bytes = Math.ceil(Math.min(maxBytes, 2 ** 40));
-    const name = this.#database.nameOf(queue);
-    const args = [name, claimId, max, bytes, Math.ceil(lease), includeDelayed, this.#bookmarkOf(queue)];
-    // The claim commits before its records are sent, so a client that stops reading holds no lock.
-    const text = `begin isolation level read committed; select ${inlineCall(schema, 'claim', args)}; commit and chain;
-      select * from ${inlineCall(schema, 'claimed', [claimId])}; commit`;
-    const rows = await this.#database.query({ text }, signal);
+    const database = this.#database;
+    const hint = this.#hintFor(queue);
+    const limits = [max, wholeBytes(maxBytes), Math.ceil(lease), includeDelayed];
+    const args = [database.nameOf(queue), claimId, ...limits, hint?.bookmark];
+    const [summary, ...packs] = await (hint?.wasLarge
+      ? this.#claimThenRead(claimId, args, signal)
+      : database.rows('claim', [...args, INLINE_BYTES], signal));
 
-    const [now, nextDueAt, bookmark, runs]: Summary = JSON.parse(rows[0]?.[0] as string);
-    this.#bookmarks.set(queue, bookmark);
-    return { records: recordsOf(claimId, runs, rows.slice(1)), now, nextDueAt: nextDueAt ?? undefined };
+    const [now, nextDueAt, bookmark, bytes, runs]: Summary = JSON.parse(summary?.[0] as string);
+    const isLarge = bytes > INLINE_BYTES;
+    this.#hints.set(queue, { bookmark, wasLarge: isLarge });
+    const rows = isLarge && !hint?.wasLarge ? await database.rows('claimed', [claimId], signal) : packs;
+    return { records: recordsOf(claimId, runs, rows), now, nextDueAt: nextDueAt ?? undefined };
   }
 
-  #bookmarkOf(queue: string): string | undefined {
+  /** Two transactions in one round trip. That cannot be prepared, so it is slower for a small claim. */
+  #claimThenRead(claimId: string, args: Argument[], signal?: AbortSignal): Promise<Row[]> {
+    const { schema } = this.#database.settings;
+    const text = `begin isolation level read committed; select * from ${inlineCall(schema, 'claim', [...args, -1])};
+      commit and chain; select * from ${inlineCall(schema, 'claimed', [claimId])}; commit`;
+    return this.#database.query({ text }, signal);
+  }
+
+  #hintFor(queue: string): Hint | undefined {
     if (performance.now() - this.#since > FORGET_MS) {
-      this.#older = this.#bookmarks;
-      this.#bookmarks = new Map();
+      this.#older = this.#hints;
+      this.#hints = new Map();
       this.#since = performance.now();
     }
-    return this.#bookmarks.get(queue) ?? this.#older.get(queue);
+    return this.#hints.get(queue) ?? this.#older.get(queue);
   }
 }
 
 /** A record is cut from its pack's row, so one that is kept holds on to no more than that pack. */
 function recordsOf(id: string, runs: Run[], packs: Row[]): ClaimedRecord<Receipt>[] {
-  // The lease ran out before its records were read.
+  // Nothing was claimed, or the lease ran out before its records were read.
   if (packs.length === 0) return [];
   const claim = { id, size: runs.reduce((sum, [count]) => sum + count, 0) };
   const lines = new Array<string>(claim.size);
@@ -74,7 +91,7 @@ function recordsOf(id: string, runs: Run[], packs: Row[]): ClaimedRecord<Receipt
   for (const [count, lapses, keyed, dues] of runs) {
     for (let n = 0; n < count; n++) {
       const index = records.length;
-      const { id, envelope, body }: StoredRecord = splitRecord(lines[index] ?? '');
+      const { id, envelope, body } = splitRecord(lines[index] ?? '');
       records.push({ id, envelope, body, receipt: { claim, index, keyed }, dueAt: dues?.[n], lapses });
     }
   }

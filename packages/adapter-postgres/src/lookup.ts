@@ -1,6 +1,7 @@
 import { type ListedRecord, type Lookup, type MessageState, splitRecord, UsageError } from '@ackord/core';
 import type { Row } from './connection.ts';
 import type { Database } from './database.ts';
+import { wholeBytes } from './sql.ts';
 import type { WakeUps } from './wake/wake-ups.ts';
 
 const CURSOR = /^-?\d{1,18},-?\d{1,18}$/;
@@ -15,13 +16,7 @@ export function lookupOf(database: Database, wakeUps: WakeUps): Lookup {
   return {
     async list(queue, { state, cursor, max, maxBytes }, signal) {
       if (cursor !== undefined && !CURSOR.test(cursor)) throw new UsageError('The cursor is not one that list() gave');
-      const args = [
-        database.nameOf(queue),
-        state,
-        cursor && `{${cursor}}`,
-        max,
-        Math.ceil(Math.min(maxBytes, 2 ** 40)),
-      ];
+      const args = [database.nameOf(queue), state, cursor && `{${cursor}}`, max, wholeBytes(maxBytes)];
       const rows = await database.rows('list', args, signal);
       return { records: rows.map(listed), next: rows.at(-1)?.[3] ?? undefined };
     },

@@ -32,3 +32,8 @@ export function arrayOf(values: readonly (number | string | undefined)[]): strin
 export function textArrayOf(values: readonly string[]): string {
   return `{${values.map((value) => `"${value.replace(/["\\]/g, '\\$&')}"`).join(',')}}`;
 }
+
+/** A size limit, which may be fractional or infinite, as a bigint. */
+export function wholeBytes(bytes: number): number {
+  return Math.ceil(Math.min(bytes, 2 ** 40));
+}

@@ -1,8 +1,12 @@
--- Holds entries from the front of a queue. claimed() reads their records once this has committed and let go of the lock.
--- Gives JSON: [now, next due time, bookmark, runs], where a run is [count, lapses, is keyed, due time or times].
+-- Holds entries from the front of a queue. The first row is JSON: [now, next due time, bookmark, bytes, runs], where a
+-- run is [count, lapses, is keyed, due times if they were chosen].
+--
+-- The records follow, as from claimed(), if they are no more than `_inline_bytes`, which a socket takes at once. More
+-- must be read after the commit, or a client that stopped reading would keep the queue's lock.
 create function claim(
-  _queue text, _claim uuid, _max integer, _max_bytes bigint, _lease bigint, _include_delayed boolean, _last bookmark
-) returns text language plpgsql as $$
+  _queue text, _claim uuid, _max integer, _max_bytes bigint, _lease bigint, _include_delayed boolean, _last bookmark,
+  _inline_bytes integer
+) returns table (indexes text, records text) language plpgsql as $$
 declare
   _now bigint := lock_queue(_queue);
   _bookmark bookmark := heads(_queue, _last);
@@ -76,6 +80,7 @@ begin
   if _include_delayed and _count < _max and (_count = 0 or _bytes < _max_bytes) then
     foreach _item in array take_delayed(_queue, _max - _count, greatest(1, _max_bytes - _bytes), _count > 0) loop
       _count := _count + 1;
+      _bytes := _bytes + _item.size;
       _entries := _entries || _item.entry;
       _dues := _dues || _item.due;
       _starts := _starts || _count;
@@ -93,35 +98,13 @@ begin
     values (_claim, _queue, _lease, _lease, repeat('1', _count)::varbit, repeat('0', _count)::varbit, _entries, _dues, _starts, _firsts);
   end if;
   -- A crash that undoes a plain claim only delivers its messages again. A keyed one would let two run at once.
-  if not _keyed then perform set_config('synchronous_commit', 'off', true); end if;
+  if not _keyed then set local synchronous_commit = off; end if;
 
-  return format(
-    '[%s,%s,%s,[%s]]', _now,
+  indexes := format(
+    '[%s,%s,%s,%s,[%s]]', _now,
     coalesce(case when floor_of(_heads, staged_lane()) is null then floor_of(_heads, delayed_lane()) else _now end::text, 'null'),
-    to_json(_bookmark::text), array_to_string(_runs, ',')
+    to_json(_bookmark::text), _bytes, array_to_string(_runs, ',')
   );
-end $$;
-
--- The records of a claim, a row for each pack: their indexes in the claim, and the records with chr(30) between.
--- Neighbours in the pack that are neighbours in the claim, as is usual, are one slice and give only their first index.
-create function claimed(_claim uuid) returns table (indexes text, records text) language plpgsql stable as $$
-declare
-  _entries bigint[] := (select entries from lease where claim = _claim);
-begin
-  if _entries is null then return; end if;
-  return query
-  select case when is_slice then first_index::text else array_to_string(wanted.indexes, ',') end, (
-    select array_to_string(
-      case
-        when is_slice then pack.records[first_slot:first_slot + cardinality(wanted.indexes) - 1]
-        else array(select pack.records[_entries[n + 1] % 32 + 1] from unnest(wanted.indexes) n)
-      end, chr(30), '')
-    from pack where id = wanted.id
-  )
-  from (
-    select entry >> 5 as id, array_agg(n) as indexes, min(n) as first_index, min(entry) % 32 + 1 as first_slot,
-      min(entry - n) = max(entry - n) and max(n) - min(n) + 1 = count(*) as is_slice
-    from (select unnest(_entries) as entry, generate_series(0, cardinality(_entries) - 1) as n) each_entry
-    group by 1
-  ) wanted;
+  return next;
+  if _count > 0 and _bytes <= _inline_bytes then return query select * from records_of(_entries); end if;
 end $$;

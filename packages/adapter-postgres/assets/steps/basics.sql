@@ -4,7 +4,7 @@ create function staged_lane() returns integer language sql immutable as 'select 
 create function lease_lane() returns integer language sql immutable as 'select 103';
 
 create function now_ms() returns bigint language sql as $$
-  select floor(extract(epoch from clock_timestamp()) * 1000)::bigint
+  select floor(date_part('epoch', clock_timestamp()) * 1000)::bigint
 $$;
 
 -- Starts a call and gives the time. Each statement of a call must see what committed before it; on this error the

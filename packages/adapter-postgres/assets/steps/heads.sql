@@ -8,7 +8,7 @@ declare
   _next bookmark;
   _unseen_from xid8;
 begin
-  _next.incarnation := (select token from incarnation order by token limit 1) || ' ' || extract(epoch from pg_postmaster_start_time());
+  _next.incarnation := (select token from incarnation order by token limit 1) || ' ' || date_part('epoch', pg_postmaster_start_time());
   if (_last.incarnation = _next.incarnation) is not true then
     _last := (null, null, array(select generate_series(-100, lease_lane())), array_fill(0, array[101 + lease_lane()]));
   end if;

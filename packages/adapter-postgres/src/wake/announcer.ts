@@ -3,6 +3,7 @@ import { sleep, systemClock } from '@ackord/core';
 import type { Database } from '../database.ts';
 import { textArrayOf } from '../sql.ts';
 
+const QUIET_MS = 2;
 const LONGEST_GAP_MS = 16;
 const DEADLINE_MS = 2000;
 
@@ -16,6 +17,7 @@ export class Announcer {
   readonly #payloads = new Set<string>();
   readonly #closing = new AbortController();
   #added = 0;
+  #lastTurn = Number.NEGATIVE_INFINITY;
   #sending: Promise<void> | undefined;
 
   constructor(database: Database, channel: string) {
@@ -27,6 +29,15 @@ export class Announcer {
     this.#payloads.add(payload);
     this.#added++;
     this.#sending ??= this.#sendAll();
+  }
+
+  /** Whether it has been quiet, so that the caller may send one notification itself. */
+  takeTurn(): boolean {
+    if (this.#sending) return false;
+    const now = performance.now();
+    if (now - this.#lastTurn < QUIET_MS) return false;
+    this.#lastTurn = now;
+    return true;
   }
 
   /** Resolves once what was added has been sent. */

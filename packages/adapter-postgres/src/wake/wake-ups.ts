@@ -14,7 +14,7 @@ const FLUSH_MS = 500;
 /** Tells the watchers of a queue, in this process and in others, that a claim may have a new answer. */
 export class WakeUps {
   /** The namespace's channel. `ring()` derives the same name. */
-  readonly channel: string;
+  readonly #channel: string;
   readonly #database: Database;
   readonly #name = randomUUID();
   readonly #announcer: Announcer;
@@ -25,9 +25,9 @@ export class WakeUps {
 
   constructor(database: Database) {
     const hash = createHash('sha256').update(`${database.settings.schema}/${database.namespace}`).digest('hex');
-    this.channel = `ackord_${hash.slice(0, 32)}`;
+    this.#channel = `ackord_${hash.slice(0, 32)}`;
     this.#database = database;
-    this.#announcer = new Announcer(database, this.channel);
+    this.#announcer = new Announcer(database, this.#channel);
   }
 
   watch(queue: string, wake: () => void): () => void {
@@ -42,11 +42,16 @@ export class WakeUps {
     };
   }
 
-  /** For a change that has committed. */
-  announce(queue: string): void {
+  /** For a change that has committed. If that commit has notified the other processes, only this one is left. */
+  announce(queue: string, hasNotified = false): void {
     const name = this.#database.nameOf(queue);
     this.#wake(name);
-    this.#announcer.add(`${this.#name} ${name}`);
+    if (!hasNotified) this.#announcer.add(`${this.#name} ${name}`);
+  }
+
+  /** The notification for a send to carry in its own commit, if none has gone just now. */
+  rideAlong(queue: string): [channel: string, payload: string] | [] {
+    return this.#announcer.takeTurn() ? [this.#channel, `${this.#name} ${this.#database.nameOf(queue)}`] : [];
   }
 
   async close(): Promise<void> {
@@ -60,7 +65,7 @@ export class WakeUps {
     const { signal } = this.#closing;
     const watched = () => [...this.#watchers.keys()];
     if (this.#database.pooled) return pollForNews(this.#database, watched, (name) => this.#wake(name), signal);
-    return listen(this.#database, this.channel, signal, {
+    return listen(this.#database, this.#channel, signal, {
       onStart: () => {
         for (const name of watched()) this.#wake(name);
       },
