@@ -183,3 +183,25 @@ test('pages with a predicate cover a queue exactly once, whatever their size', a
   } while (cursor);
   expect(seen).toEqual(Array.from({ length: 434 }, (_, n) => n * 3));
 });
+
+test('a send that its middleware holds up keeps its place and its body, and one that it refuses holds up nothing', async () => {
+  const slow = gate();
+  const choosy = async ({ type }, next) => {
+    if (type === 'job') return next();
+    await slow.opened;
+    if (type === 'banned') throw new Error('banned');
+    return next({ late: 'yes' });
+  };
+  const { client } = await open({ sendMiddleware: [choosy] });
+  const body = [1];
+  const messages = [untyped(body), defineMessage('banned')(2), Job(3)];
+  const sends = messages.map((message) => client.producer('q').send(message));
+  body.push('changed');
+  slow.open();
+  expect((await Promise.allSettled(sends)).map(({ reason }) => reason?.message)).toEqual([
+    undefined,
+    'banned',
+    undefined,
+  ]);
+  expect(await client.queue('q').peek()).toMatchObject([{ body: [1], headers: { late: 'yes' } }, { body: 3 }]);
+});

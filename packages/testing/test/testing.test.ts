@@ -86,6 +86,17 @@ describe('testClient', () => {
     expect(count).toBe(6);
   });
 
+  test('a message whose ttl passes while its batch fills is left out, and dead', async () => {
+    const client = await open();
+    const batches = [];
+    const collect = (messages) => batches.push(messages.map(({ body }) => body));
+    await client.consume('q', [Job.batchHandler(collect, { size: 9, wait: '1m' })]);
+    await client.producer('q').sendBatch([Job(1, { ttl: '10s' }), Job(2)]);
+    await client.advance('1m');
+    expect(batches).toEqual([[2]]);
+    expect(await client.queue('q').stats()).toMatchObject({ active: 0, dead: 1 });
+  });
+
   test('a handler that hangs times out when its time has passed', async () => {
     const client = await open({ patience: 20 });
     await client.consume('q', () => new Promise(() => {}), { maxAttempts: 1 });

@@ -8,7 +8,7 @@ import type { AdapterCapabilities } from './capabilities.ts';
 export interface StoredRecord {
   /** The message's id: a lower-case UUID. Two entries of one queue may share it. */
   readonly id: string;
-  /** Empty for bytes that Ackord did not write, or that were damaged; `body` is then their base64. */
+  /** Starts with `[`. Empty for bytes that Ackord did not write, or that were damaged; `body` is then their base64. */
   readonly envelope: string;
   /** Up to 24 MiB. */
   readonly body: string;

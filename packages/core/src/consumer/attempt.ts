@@ -122,6 +122,11 @@ export class Attempt implements Occupant {
     this.#finish(ACK);
   }
 
+  hasExpired(now: number): boolean {
+    const { expiresAt } = this.parcel.envelope.details;
+    return expiresAt !== undefined && expiresAt <= this.hold.holder.store.now(now);
+  }
+
   startTimeout(now: number): void {
     this.deadline = now + (this.parcel.envelope.details.timeout ?? this.workplace.settings.timeout);
     this.workplace.timeoutAlarm.ringBy(this.deadline);

@@ -4,7 +4,7 @@ import type { Message } from '../message/message.ts';
 import type { Attempt, Workplace } from './attempt.ts';
 import { BaseContext } from './context.ts';
 import type { BatchContext, Handler } from './handler.ts';
-import { RELEASE } from './verdict.ts';
+import { EXPIRED, RELEASE } from './verdict.ts';
 
 /** A batch of large messages starts early, so that its size cannot exhaust memory. */
 const FULL_BYTES = 64 * 1024 * 1024;
@@ -87,6 +87,7 @@ export class Collector {
     const { slots, runtime } = this.#workplace;
     this.#sealed.delete(batch);
     const startedAt = runtime.clock.now();
+    for (const { attempt } of batch) if (attempt.hasExpired(startedAt)) attempt.decide(EXPIRED);
     const members = batch.filter(({ attempt }) => !attempt.verdict);
     for (const { attempt } of members) attempt.startTimeout(startedAt);
     try {

@@ -72,9 +72,11 @@ export class Intake implements Tenant {
   start(): void {
     this.#solitude.tenants.add(this);
     for (const feed of this.feeds) {
+      let wasPaused = feed.isPaused;
       feed.start(() => {
-        if (feed.isPaused) this.#releaseWaiting(feed);
-        else this.fillSoon();
+        if (feed.isPaused && !wasPaused) this.shed();
+        wasPaused = feed.isPaused;
+        this.fillSoon();
       });
     }
     this.#isRunning = true;
@@ -188,7 +190,7 @@ export class Intake implements Tenant {
       isActive = false;
     }
     if (!isActive && this.#isRunning) {
-      for (const feed of this.feeds) this.#releaseWaiting(feed);
+      this.shed();
       this.#activatorAlarm.ringBy(this.#runtime.clock.now() + ACTIVATOR_POLL, 'poll');
     }
     return isActive;

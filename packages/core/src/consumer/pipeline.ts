@@ -13,7 +13,7 @@ import { through } from './middleware.ts';
 import type { RateLimit } from './rate-limit.ts';
 import { POISON_LAPSES } from './solitude.ts';
 import { inTransaction } from './transactional.ts';
-import { Unfit, type Verdict } from './verdict.ts';
+import { EXPIRED, Unfit, type Verdict } from './verdict.ts';
 
 /** Takes the place of handlers, for a consumer that hands its messages to something else. */
 export interface Sink {
@@ -46,12 +46,12 @@ export class Pipeline {
   }
 
   /** Finds the messages that must not run at all. */
-  #screen({ parcel, hold, startedAt }: Attempt): Verdict | undefined {
-    const { dying, expiresAt } = parcel.envelope.details;
+  #screen(attempt: Attempt): Verdict | undefined {
+    const { parcel, hold } = attempt;
+    const { dying } = parcel.envelope.details;
     if (dying) return { kind: 'bury', reason: dying.reason };
     if (hold.record.lapses >= POISON_LAPSES) return { kind: 'bury', reason: 'poison' };
-    if (expiresAt !== undefined && expiresAt <= hold.holder.store.now(startedAt))
-      return { kind: 'bury', reason: 'expired' };
+    if (attempt.hasExpired(attempt.startedAt)) return EXPIRED;
     return parcel.problem ? { kind: 'bury', reason: 'unreadable', error: parcel.problem } : undefined;
   }
 

@@ -22,6 +22,7 @@ export type Verdict =
   | { readonly kind: 'ended' };
 
 export const ACK: Verdict = { kind: 'ack' };
+export const EXPIRED: Verdict = { kind: 'bury', reason: 'expired' };
 export const RELEASE: Verdict = { kind: 'release' };
 
 /** Thrown in place of calling a handler, for a body that is not fit for it. */

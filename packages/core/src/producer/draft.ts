@@ -6,11 +6,11 @@ import { parseDuration, parseWhen } from '../duration.ts';
 import { UsageError } from '../errors.ts';
 import { newId } from '../id.ts';
 import { type Codec, checkSize, decodeBody, type EncodedBody, encodeBody } from '../message/body.ts';
-import { type Details, NO_DETAILS, writeEnvelope } from '../message/envelope.ts';
+import { type Details, NO_DETAILS, readEnvelope, writeEnvelope } from '../message/envelope.ts';
 import { canonicalJson } from '../message/json.ts';
 import type { Headers } from '../message/message.ts';
 import { checkOutgoing, type Outgoing, type SendOptions, type Unique } from '../message/outgoing.ts';
-import { toRecord } from '../message/parcel.ts';
+import { NO_HEADERS, toRecord } from '../message/parcel.ts';
 import { validate } from '../message/schema.ts';
 import { checkKey } from '../names.ts';
 import { checkChoice, checkInteger, checkOptions, show } from '../options.ts';
@@ -83,6 +83,23 @@ export const draftBare: Drafter = (message, overrides, now) => {
   const record = { id: newId(now), envelope: '', body: base64 };
   return { type: undefined, record, transaction: undefined, validation: undefined };
 };
+
+export function headersOf({ record }: Draft): Headers {
+  return (record.envelope && readEnvelope(record.envelope).details.headers) || NO_HEADERS;
+}
+
+/** The draft with other headers. A bare item has nowhere to carry any. */
+export function withHeaders(draft: Draft, headers: Headers): Draft {
+  const { record } = draft;
+  if (!record.envelope) return draft;
+  const { type, sentAt, details } = readEnvelope(record.envelope);
+  checkHeaders(headers);
+  checkSize({ text: record.body, encoding: details.encoding }, headers);
+  return {
+    ...draft,
+    record: { ...record, envelope: writeEnvelope({ type, sentAt, details: { ...details, headers } }) },
+  };
+}
 
 /** A call's options beat the message's own; their headers add up. */
 export function mergeOptions(

@@ -11,6 +11,8 @@ import type { Draft } from './draft.ts';
 
 /** Idle lines are kept for their tokens, which cost the store a little each, but not without end. */
 const MOST_IDLE_LINES = 2000;
+/** How long a schema or a middleware may keep a queue's later sends waiting. */
+const LONGEST_PREPARATION = 10_000;
 
 /** A draft on its way to the store. */
 export interface Posting extends Ticket, Draft {}
@@ -20,7 +22,7 @@ export class Outbox {
   readonly #storeFor: (queue: string) => Store;
   readonly #clock: Clock;
   readonly #lines = new Map<string, SendLine>();
-  /** By queue, the last of the sends that wait for an asynchronous schema, their own or an earlier one's. */
+  /** By queue, the last of the sends that wait for an asynchronous schema or middleware, their own or an earlier one's. */
   readonly #held = new Map<string, Promise<void>>();
   readonly #others = new Set<Promise<unknown>>();
   readonly #progress = new Watchpoint();
@@ -50,20 +52,37 @@ export class Outbox {
 
   /** Every posting is finished, exactly once. */
   post(queue: string, postings: readonly Posting[]): void {
-    const earlier = this.#held.size > 0 ? this.#held.get(queue) : undefined;
-    if (!earlier && !postings.some((posting) => posting.validation)) {
+    const isHeld = this.#held.size > 0 && this.#held.has(queue);
+    if (!isHeld && !postings.some((posting) => posting.validation)) {
       this.#dispatch(queue, postings);
       return;
     }
     const bytes = postings.reduce((sum, { record }) => sum + record.body.length, 0);
-    this.#backlog.bytes += bytes;
-    const held = Promise.all([this.#validated(postings), earlier]).then(([valid]) => {
-      if (this.#held.get(queue) === held) this.#held.delete(queue);
-      this.#backlog.bytes -= bytes;
-      this.#dispatch(queue, valid);
+    this.#keepPlace(queue, bytes, this.#validated(postings));
+  }
+
+  /**
+   * Keeps a place in line for a posting that is not ready yet, and returns the function that fills it or gives it up.
+   * The place is not kept for ever, as its owner may be waiting for a send behind it.
+   */
+  reserve(queue: string, bytes: number): (posting?: Posting) => void {
+    let fill: ((postings: Posting[]) => void) | undefined;
+    const use = (posting?: Posting) => {
+      cancel();
+      if (fill) fill(posting ? [posting] : []);
+      else if (posting) this.post(queue, [posting]);
+      fill = undefined;
+    };
+    const cancel = this.#clock.after(LONGEST_PREPARATION, use);
+    const filled = new Promise<Posting[]>((resolve) => {
+      fill = resolve;
     });
-    this.#held.set(queue, held);
-    this.track(held);
+    this.#keepPlace(
+      queue,
+      bytes,
+      filled.then((postings) => this.#validated(postings)),
+    );
+    return use;
   }
 
   /** Stores a copy of a record that is already in a queue. */
@@ -86,6 +105,17 @@ export class Outbox {
     this.#closed = true;
     this.#backlog.giveUpAt = giveUpAt;
     return this.#progress.until(() => this.#others.size === 0 && this.#backlog.bytes === 0);
+  }
+
+  #keepPlace(queue: string, bytes: number, ready: Promise<Posting[]>): void {
+    this.#backlog.bytes += bytes;
+    const held = Promise.all([ready, this.#held.get(queue)]).then(([postings]) => {
+      if (this.#held.get(queue) === held) this.#held.delete(queue);
+      this.#backlog.bytes -= bytes;
+      this.#dispatch(queue, postings);
+    });
+    this.#held.set(queue, held);
+    this.track(held);
   }
 
   #line(queue: string): SendLine {
@@ -143,8 +173,9 @@ export class Outbox {
 
   async #failureOf({ validation, type }: Posting): Promise<Error | undefined> {
     try {
-      if (!validation || (await within(this.#clock, PATIENCE / 2, Promise.resolve(validation)))) return undefined;
-      return new InvalidMessageError(`The schema of "${type}" gave no answer within ${PATIENCE / 2} ms`);
+      if (!validation || (await within(this.#clock, LONGEST_PREPARATION, Promise.resolve(validation))))
+        return undefined;
+      return new InvalidMessageError(`The schema of "${type}" gave no answer within ${LONGEST_PREPARATION} ms`);
     } catch (error) {
       return error as Error;
     }

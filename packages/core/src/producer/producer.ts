@@ -2,18 +2,11 @@ import type { Transaction } from '../adapter/capabilities.ts';
 import type { NewRecord } from '../adapter/contract.ts';
 import { BatchError, UsageError } from '../errors.ts';
 import type { Headers } from '../message/message.ts';
-import {
-  checkOutgoing,
-  type ItemResult,
-  type Outgoing,
-  type SendOptions,
-  type SendResult,
-} from '../message/outgoing.ts';
-import { NO_HEADERS } from '../message/parcel.ts';
+import type { ItemResult, Outgoing, SendOptions, SendResult } from '../message/outgoing.ts';
 import { show } from '../options.ts';
 import type { Runtime } from '../runtime.ts';
 import { PATIENCE, type Store } from '../store/store.ts';
-import { type Draft, type Drafter, mergeOptions } from './draft.ts';
+import { type Draft, type Drafter, headersOf, mergeOptions, withHeaders } from './draft.ts';
 import type { Posting } from './outbox.ts';
 
 /** Sends to one queue. Sends made close together share a call to the store, and keep their order. */
@@ -32,14 +25,16 @@ export interface SendInfo {
   readonly headers: Headers;
 }
 
-/**
- * Wraps the sending of each message; `next` takes headers to add. Call it before your first `await`, or the message
- * loses its place in line.
- */
+/** Wraps the sending of each message; `next` takes headers to add. The queue's later sends wait until it is called. */
 export type SendMiddleware = (send: SendInfo, next: (headers?: Headers) => Promise<SendResult>) => Promise<SendResult>;
 
 /** Where a posting's result goes. */
 type Report = (result: ItemResult, index: number) => void;
+
+const settling =
+  (resolve: (result: SendResult) => void, reject: (error: Error) => void): Report =>
+  (result) =>
+    result.error ? reject(result.error) : resolve(result);
 
 class PendingSend implements Posting {
   readonly type: string | undefined;
@@ -103,9 +98,7 @@ export class QueueProducer implements Producer {
 
   /** As `send`, for a message that was let in earlier, so that closing the client does not refuse it now. */
   sendAdmitted(message: Outgoing, options: SendOptions | undefined): Promise<SendResult> {
-    return this.#runtime.sendMiddleware.length > 0
-      ? this.#intercept(message, options, 0)
-      : this.#post(message, options);
+    return this.#runtime.sendMiddleware.length > 0 ? this.#intercept(message, options) : this.#post(message, options);
   }
 
   announce(type: string | undefined, { id, status }: SendResult): void {
@@ -115,8 +108,7 @@ export class QueueProducer implements Producer {
 
   #post(message: Outgoing, options: SendOptions | undefined): Promise<SendResult> {
     return new Promise((resolve, reject) => {
-      const report: Report = (result) => (result.error ? reject(result.error) : resolve(result));
-      const posting = this.#prepare(message, options, this.#store.clock.now(), report, 0);
+      const posting = this.#prepare(message, options, this.#store.clock.now(), settling(resolve, reject), 0);
       this.#runtime.outbox.post(this.queue, [posting]);
     });
   }
@@ -144,28 +136,48 @@ export class QueueProducer implements Producer {
   }
 
   #prepare(message: Outgoing, options: SendOptions | undefined, now: number, report: Report, index: number): Posting {
+    return new PendingSend(this.#draftFor(message, options, now), now + PATIENCE, this, report, index);
+  }
+
+  #draftFor(message: Outgoing, options: SendOptions | undefined, now: number): Draft {
     const store = this.#store;
     const draft = this.#draft(message, options, store.now(now));
     store.checkSupport(draft.record);
     if (draft.transaction) store.require('transactions', 'Sending in a transaction');
-    return new PendingSend(draft, now + PATIENCE, this, report, index);
+    return draft;
   }
 
   #interceptEach(messages: readonly Outgoing[], options: SendOptions | undefined): Promise<ItemResult[]> {
-    const send = (message: Outgoing) => this.#intercept(message, options, 0).catch((error) => ({ error }));
+    const send = (message: Outgoing) => this.#intercept(message, options).catch((error) => ({ error }));
     return Promise.all(Array.from(messages, send));
   }
 
-  async #intercept(message: Outgoing, options: SendOptions | undefined, position: number): Promise<SendResult> {
-    const middleware = this.#runtime.sendMiddleware[position];
-    if (!middleware) return this.#post(message, options);
-    checkOutgoing(message);
-    const headers = mergeOptions(message.options, options)?.headers ?? NO_HEADERS;
-    // A bare item has nowhere to carry headers.
-    const takesHeaders = this.#draft === this.#runtime.draft;
-    return middleware({ queue: this.queue, type: message.type, headers }, (added) => {
-      const next = added && takesHeaders ? mergeOptions(options, { headers: added }) : options;
-      return this.#intercept(message, next, position + 1);
-    });
+  /** The message is encoded and takes its place in line at once, however long the middleware takes. */
+  async #intercept(message: Outgoing, options: SendOptions | undefined): Promise<SendResult> {
+    const { outbox, sendMiddleware, clock } = this.#runtime;
+    const { queue } = this;
+    const now = clock.now();
+    const draft = this.#draftFor(message, options, now);
+    const own = headersOf(draft);
+    let isPosted = false;
+    let reserved: ((posting?: Posting) => void) | undefined;
+    const post = (headers: Headers) =>
+      new Promise<SendResult>((resolve, reject) => {
+        const final = headers === own ? draft : withHeaders(draft, headers);
+        const posting = new PendingSend(final, now + PATIENCE, this, settling(resolve, reject), 0);
+        isPosted = true;
+        if (reserved) reserved(posting);
+        else outbox.post(queue, [posting]);
+      });
+    const run = async (position: number, headers: Headers): Promise<SendResult> => {
+      const middleware = sendMiddleware[position];
+      if (!middleware) return post(headers);
+      const next = (added?: Headers) => run(position + 1, added ? { ...headers, ...added } : headers);
+      return middleware({ queue, type: draft.type, headers }, next);
+    };
+    const result = run(0, own);
+    if (isPosted) return result;
+    reserved = outbox.reserve(queue, draft.record.body.length);
+    return result.finally(reserved);
   }
 }

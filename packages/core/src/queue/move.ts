@@ -1,7 +1,8 @@
 import type { NewRecord } from '../adapter/contract.ts';
 import { sleep } from '../clock.ts';
 import { UsageError } from '../errors.ts';
-import { originalOf, type Parcel, toRecord } from '../message/parcel.ts';
+import type { ItemResult } from '../message/outgoing.ts';
+import { openRecord, originalOf, type Parcel, toRecord } from '../message/parcel.ts';
 import { deadQueueOf } from '../names.ts';
 import { checkFunction, checkOptions } from '../options.ts';
 import { readPages } from './browse.ts';
@@ -79,7 +80,7 @@ async function moveEntries(
     // The clocks of two stores may differ, and what was ready must stay so.
     const at = parcel.dueAt === undefined || !isReady ? parcel.dueAt : Math.min(parcel.dueAt, target.store.now() - 250);
     const original = originalOf(parcel);
-    return original && !parcel.envelope.details.failure ? { ...original, at } : keepingNewer(toRecord(parcel, { at }));
+    return original && !parcel.envelope.details.failure ? { ...original, at } : toRecord(parcel, { at });
   };
 
   await Hand.use(source, async (hand) => {
@@ -93,7 +94,12 @@ async function moveEntries(
         await sleep(clock, HELD_POLL, closed);
         continue;
       }
-      const results = await hand.copy(taken, target, (parcel) => copyOf(parcel, isReady));
+      const tried = await hand.copy(taken, target, (parcel) => keepingNewer(copyOf(parcel, isReady)));
+      const results = await Promise.all(
+        taken.map(({ parcel }, index) =>
+          replaceOlder(target, parcel, tried[index] as ItemResult, () => copyOf(parcel, isReady)),
+        ),
+      );
       const copied = taken.filter((_, index) => !results[index]?.error);
       for (const { hold } of copied) hand.holder.remove(hold);
       const error = results.find((result) => result.error)?.error;
@@ -103,4 +109,19 @@ async function moveEntries(
       onMoved(copied.length);
     }
   });
+}
+
+/** A unique message that found its key in use gives way only to a message that was sent after it. */
+async function replaceOlder(
+  target: Place,
+  parcel: Parcel,
+  result: ItemResult,
+  copy: () => NewRecord,
+): Promise<ItemResult> {
+  if (result.status !== 'existing' || parcel.envelope.details.unique?.onDuplicate !== 'replace') return result;
+  const { store, name } = target;
+  const { lookup } = store.adapter.capabilities;
+  const rival = lookup && (await store.persist('get', (signal) => lookup.get(name, result.id, signal)));
+  if (rival && openRecord(rival, store).envelope.sentAt > parcel.envelope.sentAt) return result;
+  return target.runtime.outbox.copy(name, copy());
 }
