@@ -1,5 +1,13 @@
 import { memory } from '@ackord/adapter-memory';
-import { connect, defineMessage, PermanentError, registerAdapter, untyped } from '@ackord/core';
+import {
+  connect,
+  defineMessage,
+  manualClock,
+  PermanentError,
+  registerAdapter,
+  UnavailableError,
+  untyped,
+} from '@ackord/core';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { all, gate, next, open } from './support.ts';
@@ -204,4 +212,19 @@ test('a send that its middleware holds up keeps its place and its body, and one 
     undefined,
   ]);
   expect(await client.queue('q').peek()).toMatchObject([{ body: [1], headers: { late: 'yes' } }, { body: 3 }]);
+});
+
+test('publishes that queue up behind an unreachable store all fail within 30 s', async () => {
+  const clock = manualClock(0);
+  const list = () => Promise.reject(new UnavailableError('down'));
+  const { client } = await open({ clock }, () => ({ capabilities: { registry: { list } } }));
+  const waits = [];
+  const publish = (askedAt) =>
+    client.publish(Job(1)).catch(({ code }) => waits.push([code, clock.now() - askedAt < 30_000]));
+  for (let time = 0; time < 60_000; time += 250) {
+    if (time <= 1000) publish(time);
+    await new Promise(setImmediate);
+    clock.advanceTo(time + 250);
+  }
+  expect(waits).toEqual(Array(5).fill(['UNAVAILABLE', true]));
 });

@@ -169,12 +169,10 @@ export class Intake implements Tenant {
     }
     this.waiting += holds.length;
     const isBacklog = this.waiting > this.#appetite.slots.free;
-    if (isBacklog) {
-      if (this.#isRunning) this.#staleAlarm.ringBy(this.#runtime.clock.now() + STALE_AFTER);
-      // The next claim travels while this one is worked.
-      this.#fill();
-    }
+    // The next claim travels while this one is worked.
+    if (isBacklog) this.#fill();
     this.#appetite.onArrival(isBacklog);
+    if (this.waiting > 0 && this.#isRunning) this.#staleAlarm.ringBy(this.#runtime.clock.now() + STALE_AFTER);
   }
 
   async #askActivators(): Promise<boolean> {
@@ -190,7 +188,7 @@ export class Intake implements Tenant {
       isActive = false;
     }
     if (!isActive && this.#isRunning) {
-      this.shed();
+      for (const feed of this.feeds) this.#releaseWaiting(feed);
       this.#activatorAlarm.ringBy(this.#runtime.clock.now() + ACTIVATOR_POLL, 'poll');
     }
     return isActive;

@@ -82,7 +82,7 @@ export class QueueProducer implements Producer {
     } catch (error) {
       return Promise.reject(error);
     }
-    return this.sendAdmitted(message, options);
+    return this.sendAdmitted(message, options, this.#store.clock.now());
   }
 
   async sendBatch(messages: readonly Outgoing[], options?: SendOptions): Promise<SendResult[]> {
@@ -96,21 +96,17 @@ export class QueueProducer implements Producer {
     return results as SendResult[];
   }
 
-  /** As `send`, for a message that was let in earlier, so that closing the client does not refuse it now. */
-  sendAdmitted(message: Outgoing, options: SendOptions | undefined): Promise<SendResult> {
-    return this.#runtime.sendMiddleware.length > 0 ? this.#intercept(message, options) : this.#post(message, options);
+  /** As `send`, for a message that was let in at `now`: closing does not refuse it, and its time counts from then. */
+  sendAdmitted(message: Outgoing, options: SendOptions | undefined, now: number): Promise<SendResult> {
+    if (this.#runtime.sendMiddleware.length > 0) return this.#intercept(message, options, now);
+    return new Promise((resolve, reject) => {
+      this.#runtime.outbox.post(this.queue, [this.#prepare(message, options, now, settling(resolve, reject), 0)]);
+    });
   }
 
   announce(type: string | undefined, { id, status }: SendResult): void {
     const { events } = this.#runtime;
     if (events.listeners.sent.length > 0) events.emit('sent', { queue: this.queue, id, type, status });
-  }
-
-  #post(message: Outgoing, options: SendOptions | undefined): Promise<SendResult> {
-    return new Promise((resolve, reject) => {
-      const posting = this.#prepare(message, options, this.#store.clock.now(), settling(resolve, reject), 0);
-      this.#runtime.outbox.post(this.queue, [posting]);
-    });
   }
 
   #postAll(messages: readonly Outgoing[], options: SendOptions | undefined): Promise<ItemResult[]> {
@@ -148,15 +144,15 @@ export class QueueProducer implements Producer {
   }
 
   #interceptEach(messages: readonly Outgoing[], options: SendOptions | undefined): Promise<ItemResult[]> {
-    const send = (message: Outgoing) => this.#intercept(message, options).catch((error) => ({ error }));
+    const now = this.#store.clock.now();
+    const send = (message: Outgoing) => this.#intercept(message, options, now).catch((error) => ({ error }));
     return Promise.all(Array.from(messages, send));
   }
 
   /** The message is encoded and takes its place in line at once, however long the middleware takes. */
-  async #intercept(message: Outgoing, options: SendOptions | undefined): Promise<SendResult> {
-    const { outbox, sendMiddleware, clock } = this.#runtime;
+  async #intercept(message: Outgoing, options: SendOptions | undefined, now: number): Promise<SendResult> {
+    const { outbox, sendMiddleware } = this.#runtime;
     const { queue } = this;
-    const now = clock.now();
     const draft = this.#draftFor(message, options, now);
     const own = headersOf(draft);
     let isPosted = false;

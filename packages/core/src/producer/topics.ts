@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { ignore } from '../async.ts';
-import { PublishError, UnroutedError, UsageError } from '../errors.ts';
+import { describeError, PublishError, UnavailableError, UnroutedError, UsageError } from '../errors.ts';
 import { decodeBody, encodeBody } from '../message/body.ts';
 import {
   checkOutgoing,
@@ -79,6 +79,7 @@ export class Topics {
     const { type } = message;
     if (type === undefined)
       throw new UsageError('An untyped message cannot be published, as queues subscribe to types');
+    const now = runtime.clock.now();
     const copy = this.#snapshot(message, sendOptions);
     const subscriptions = runtime.store.adapter.capabilities.registry ? await this.#subscriptions() : undefined;
     const takers = (name: string) => [...(this.#routes.get(name) ?? []), ...(subscriptions?.get(name) ?? [])];
@@ -86,7 +87,7 @@ export class Topics {
     if (queues.length === 0 && !allowUnrouted) {
       throw new UnroutedError(`No queue takes "${type}". Subscribe one, add a route, or pass allowUnrouted: true`);
     }
-    const sends = queues.map((queue) => new QueueProducer(runtime, queue).sendAdmitted(copy, undefined));
+    const sends = queues.map((queue) => new QueueProducer(runtime, queue).sendAdmitted(copy, undefined, now));
     const results = await Promise.all(sends.map((send): Promise<ItemResult> => send.catch((error) => ({ error }))));
     const byQueue = Object.fromEntries(queues.map((queue, index) => [queue, results[index] as ItemResult]));
     const errors = results.flatMap((result) => result.error ?? []);
@@ -116,11 +117,20 @@ export class Topics {
   }
 
   async #readAfter(previous: Promise<unknown>): Promise<QueuesByType> {
+    const askedAt = this.#runtime.clock.now();
     await previous;
     await setImmediate();
     this.#nextRead = undefined;
     const queuesByType: QueuesByType = new Map();
-    for (const [queue, value] of await this.#table().listPatiently()) {
+    const subscriptions = await this.#table()
+      .listPatiently(askedAt)
+      .catch((cause) => {
+        throw new UnavailableError(
+          `Nothing was published, as the subscriptions could not be read: ${describeError(cause)}`,
+          { cause },
+        );
+      });
+    for (const [queue, value] of subscriptions) {
       for (const type of unpackValue<string[]>(value)) {
         queuesByType.get(type)?.push(queue) ?? queuesByType.set(type, [queue]);
       }

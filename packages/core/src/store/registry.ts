@@ -38,8 +38,8 @@ export class Table {
   }
 
   /** As `list`, through an outage. */
-  listPatiently(): Promise<Map<string, string>> {
-    return this.store.persist(`list ${this.#table.name}`, (signal) => this.#registry.list(this.#table, signal));
+  listPatiently(since?: number): Promise<Map<string, string>> {
+    return this.store.persist(`list ${this.#table.name}`, (signal) => this.#registry.list(this.#table, signal), since);
   }
 
   swap(changes: readonly RegistryChange[]): Promise<boolean[]> {

@@ -108,9 +108,9 @@ export class Store {
     });
   }
 
-  /** Tries until it works or patience runs out. Only for calls that are harmless to repeat. */
-  async persist<Result>(what: string, run: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
-    return this.#retry(what, run, isTransient);
+  /** Tries until it works or patience, counted from `since`, runs out. Only for calls that are harmless to repeat. */
+  async persist<Result>(what: string, run: (signal: AbortSignal) => Promise<Result>, since?: number): Promise<Result> {
+    return this.#retry(what, run, isTransient, since);
   }
 
   /** As `persist`, for a call that is repeated only if it surely had no effect. */
@@ -135,8 +135,9 @@ export class Store {
     what: string,
     run: (signal: AbortSignal) => Promise<Result>,
     mayRepeat: (error: unknown) => boolean,
+    since = this.clock.now(),
   ): Promise<Result> {
-    const deadline = this.clock.now() + PATIENCE;
+    const deadline = since + PATIENCE;
     for (let failures = 1; ; failures++) {
       try {
         // These calls may scan a whole queue, so one gets all the time that is left.
