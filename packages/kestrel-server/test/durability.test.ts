@@ -134,6 +134,27 @@ describe('packing', () => {
     expect(stats.journal_rotations).toBeGreaterThan(stats.journal_rewrites);
   });
 
+  test('a large pack that readers overtake gives way to a small one', async () => {
+    const server = await start({ defaults: { maxJournalSize: 0, syncJournal: 'never' } });
+    const client = await server.client();
+    const items = numbered(40, 2 ** 20);
+    await client.setAll('q', items);
+    const { open } = fs.promises;
+    let proceed;
+    spyOn(fs.promises, 'open').mockImplementationOnce(async (...args) => {
+      await new Promise((resolve) => {
+        proceed = resolve;
+      });
+      return open(...args);
+    });
+    await client.getAll('q', 21);
+    await client.getAll('q', 18);
+    proceed();
+    await until(() => folderSize(server.data) === 2 ** 20 + 21);
+    expect((await client.stats('q')).journal_rewrites).toBe(1);
+    expect((await client.get('q')) === items[39]).toBe(true);
+  });
+
   test('a crash before or after any of its steps recovers the same queue', async () => {
     const server = await start({ defaults: small });
     const [holder, client] = [await server.client(), await server.client()];

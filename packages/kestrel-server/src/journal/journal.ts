@@ -12,6 +12,8 @@ import { StagedAdds, StagedMarks } from './staging.ts';
 /** Nobody waits for the fsync of a read: losing one to a power cut only delivers an item again. */
 const READ_SYNC_MS = 1000;
 const PACK_RETRY_MS = 1000;
+/** A smaller pack is always left to finish. */
+const LARGE_PACK = 16 * 1024 * 1024;
 
 /** The queue, as its journal sees it. */
 export interface JournalOwner {
@@ -41,6 +43,7 @@ export class Journal {
   #receipt = new Receipt();
   #archivedSize = 0;
   #packing: AbortController | undefined;
+  #packingSize = 0;
   #failedPack: { size: number; retryAt: number } | undefined;
   #isClosed = false;
   /** Set while a pack includes reads that could not be written: what may follow depends on whether it succeeds. */
@@ -90,6 +93,8 @@ export class Journal {
 
   /** Rotates or packs, if either is due. */
   maintain(): void {
+    // Readers have overtaken the pack, and a new one would have far less to copy.
+    if (this.#packingSize > LARGE_PACK && this.#packingSize > 8 * this.#owner.packedSize) this.#packing?.abort();
     if (this.#isPackDue()) this.#startPack();
     else if (this.currentSize > this.#owner.settings.maxMemorySize && !this.#file.isSuspect) this.#rotate();
   }
@@ -184,6 +189,7 @@ export class Journal {
     const unwritten = this.marks.length;
     const packing = new AbortController();
     this.#packing = packing;
+    this.#packingSize = size;
     this.#isFrozen = unwritten > 0;
     this.#disk.packs.run(async () => {
       try {
