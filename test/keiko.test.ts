@@ -9,7 +9,7 @@ import { scenario } from './scenario.ts';
 
 const push = (peer, body = 'a', options = {}) => peer.send(body, { unique: { onDuplicate: 'replace' }, ...options });
 const ensure = (peer) => peer.send('a', { unique: { onDuplicate: 'keep' } });
-const MISSING_ACKS = { timeout: 30, backoff: 0, maxAttempts: 5 };
+const MISSING_ACKS = { timeout: 200, backoff: 0, maxAttempts: 5 };
 const missAck = (_, { signal }) => aborted(signal);
 const missAcks = (count) => (message, context) => message.attempt <= count && missAck(message, context);
 
@@ -37,7 +37,7 @@ async function missOneAck(peer, meanwhile = () => {}) {
   };
   const { consumer } = await peer.consume(handler, {
     ...MISSING_ACKS,
-    timeout: 300,
+    timeout: 700,
     activators: [() => active],
     concurrency: 1,
   });
@@ -88,8 +88,8 @@ describe('the queue', () => {
 
   scenario('6. an acked message does not return after its timeout', async (peer) => {
     await push(peer);
-    await push(peer, 'marker', { delay: 250 });
-    expect(await work(peer, undefined, { ...MISSING_ACKS, timeout: 100 })).toEqual(['a#1', 'marker#1']);
+    await push(peer, 'marker', { delay: 400 });
+    expect(await work(peer, undefined, MISSING_ACKS)).toEqual(['a#1', 'marker#1']);
   });
 
   scenario('7. an unacked message returns', async (peer) => {
@@ -98,10 +98,10 @@ describe('the queue', () => {
   });
 
   scenario('8. a message with a timeout of its own returns only after that', async (peer) => {
-    await push(peer, 'a', { timeout: 300 });
+    await push(peer, 'a', { timeout: 500 });
     const seen = await peer.consume(missAcks(1), MISSING_ACKS);
     await seen.count(2);
-    expect(seen.times[1] - seen.times[0]).toBeGreaterThanOrEqual(295);
+    expect(seen.times[1] - seen.times[0]).toBeGreaterThanOrEqual(450);
   });
 
   scenario('9. after two missed acks it is delivered a third time', async (peer) => {

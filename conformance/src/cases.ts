@@ -4,4 +4,9 @@ import { clientCases } from './client/index.ts';
 import { modelCases } from './model/cases.ts';
 
 /** Every case of the suite. */
-export const cases: readonly Case[] = [...adapterCases, ...clientCases, ...modelCases];
+export const cases: readonly Case[] = [
+  // The model mostly waits, and takes longest, so it starts first among the timed cases.
+  ...modelCases.map((testCase) => ({ ...testCase, timed: true })),
+  ...adapterCases,
+  ...clientCases,
+];

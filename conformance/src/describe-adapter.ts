@@ -1,9 +1,10 @@
+import { CAPABILITIES } from '@ackord/core';
 import { describe, it, vi } from 'vitest';
 import { applies, type Case } from './case.ts';
 import { cases } from './cases.ts';
 import { nameLaw } from './laws.ts';
 import { runCase } from './run-case.ts';
-import { CAPABILITIES, harnessOf, type Subject } from './subject.ts';
+import { harnessOf, type Subject } from './subject.ts';
 
 /** `runCase` has deadlines of its own, which name what was awaited. */
 const NO_TIMEOUT = 0;

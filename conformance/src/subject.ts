@@ -51,17 +51,6 @@ export interface Subject {
   readonly harness?: Partial<Harness>;
 }
 
-export const CAPABILITIES = [
-  'lapses',
-  'priority',
-  'unique',
-  'groups',
-  'bare',
-  'lookup',
-  'registry',
-  'transactions',
-] as const satisfies readonly Capability[];
-
 export function guaranteesOf({ guarantees, capabilities }: Subject): Guarantees {
   return {
     delayPrecision: 250,

@@ -1,54 +1,14 @@
-import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
-import { override } from '../src/harness/wrap-adapter.ts';
-
-const changeRecords = (change) => (inner) => ({
-  send: (queue, records, ...rest) => inner.send(queue, records.map(change), ...rest),
-});
-const changeRequests = (change) => (inner) => ({
-  claim: (queue, request, signal) => inner.claim(queue, { ...request, ...change(request) }, signal),
-});
-const changeClaimed = (change) => (inner) => ({
-  async claim(...args) {
-    const claim = await inner.claim(...args);
-    return { ...claim, records: change(claim.records) };
-  },
-});
-const changeOutcomes = (change) => (inner) => ({
-  settle: (queue, outcomes, signal) => inner.settle(queue, outcomes.map(change), signal),
-});
-const changePutBacks = (change) =>
-  changeOutcomes((outcome) =>
-    outcome.kind === 'putBack' ? { ...outcome, record: { ...outcome.record, ...change(outcome.record) } } : outcome,
-  );
-const changeCapability = (name, change) => (inner) => {
-  const real = inner.capabilities[name];
-  return { capabilities: override(inner.capabilities, { [name]: override(real, change(real, inner)) }) };
-};
-const newToken = () => ({ sender: randomUUID(), sequence: 1 });
-
-/** Settles by message id, as a store without receipts would: whoever holds the message now is the one affected. */
-function ignoringFences() {
-  const latest = new Map();
-  return (inner, { namespace }) => ({
-    async claim(...args) {
-      const claim = await inner.claim(...args);
-      for (const { id, receipt } of claim.records) latest.set(namespace + id, receipt);
-      return { ...claim, records: claim.records.map((record) => ({ ...record, receipt: namespace + record.id })) };
-    },
-    settle: (queue, outcomes) =>
-      inner.settle(
-        queue,
-        outcomes.map((outcome) => ({ ...outcome, receipt: latest.get(outcome.receipt) })),
-      ),
-    renew: (queue, receipts, lease) =>
-      inner.renew(
-        queue,
-        receipts.map((key) => latest.get(key)),
-        lease,
-      ),
-  });
-}
+import {
+  changeCapability,
+  changeClaimed,
+  changeOutcomes,
+  changePutBacks,
+  changeRecords,
+  changeRequests,
+  ignoringFences,
+  newToken,
+} from './tamper.ts';
 
 /**
  * Faults to put on the memory adapter. `change` replaces some of its members; `context` replaces what it is opened with.

@@ -1,10 +1,9 @@
 import { memory } from '@ackord/adapter-memory';
-import { connect, untyped } from '@ackord/core';
+import { CAPABILITIES, connect, untyped } from '@ackord/core';
 import { expect, it, vi } from 'vitest';
 import { join } from '../src/harness/peer.ts';
 import { QUEUE } from '../src/harness/trial.ts';
 import { applies, cases, runCase, wrapAdapter } from '../src/index.ts';
-import { CAPABILITIES } from '../src/subject.ts';
 import { BROKEN } from './broken-adapters.ts';
 
 const subject = (fields) => ({ name: 'memory', adapter: memory(), capabilities: ['lapses'], ...fields });

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { getEventListeners } from 'node:events';
+import { CAPABILITIES } from '@ackord/core';
 import { casesOf } from '../case.ts';
 import { between, check, equal, fails, labels, onceEach } from '../harness/checks.ts';
 import { watchedClock } from '../harness/clocks.ts';
 import { claimRequest, record } from '../harness/store.ts';
-import { CAPABILITIES } from '../subject.ts';
 
 const firstToken = () => ({ sender: randomUUID(), sequence: 1 });
 

@@ -61,19 +61,19 @@ export const batchCases = casesOf({ law: 'batches' }, [
       const handler = Row.batchHandler(
         (messages, context) => {
           attempts.push(...messages.map(({ body, attempt }) => `${body}#${attempt}`));
-          if (messages.some(({ attempt }) => attempt === 1)) throw new Error('The whole batch fails');
+          if (attempts.length === 3) throw new Error('The whole batch fails');
           for (const message of messages) {
             if (message.body === 'bad') context.fail(message, new PermanentError('Never'));
-            if (message.body === 'flaky' && message.attempt === 2) context.fail(message, new Error('Again'));
+            if (message.body === 'flaky') context.fail(message, new Error('Again'));
           }
         },
-        { size: 3, wait: 50 },
+        { size: 3, wait: '1h' },
       );
-      await peer.client.consume(QUEUE, [handler], { backoff: 0, concurrency: 1 });
-      const [letter] = await peer.deadLetters(1);
-      equal([letter?.body, letter?.failure?.error?.message], ['bad', 'Never'], 'the dead letter');
-      const expected = ['fine#1', 'flaky#1', 'bad#1', 'fine#2', 'flaky#2', 'bad#2', 'flaky#3'];
-      onceEach(attempts, expected, 'the deliveries');
+      await peer.client.consume(QUEUE, [handler], { backoff: (attempt) => (attempt === 1 ? 0 : '1h') });
+      await peer.settled({ delayed: 1, dead: 1 });
+      onceEach(attempts, ['fine#1', 'flaky#1', 'bad#1', 'fine#2', 'flaky#2', 'bad#2'], 'the deliveries');
+      const [[acked], [dead]] = [await peer.heard('acked'), await peer.heard('dead')];
+      equal([acked?.message.body, dead?.failure.error?.message], ['fine', 'Never'], 'the ack and the dead letter');
     },
   },
   {

@@ -1,9 +1,8 @@
-import { type Capability, defineMessage, newId, UnsupportedError, untyped } from '@ackord/core';
+import { CAPABILITIES, type Capability, defineMessage, newId, UnsupportedError, untyped } from '@ackord/core';
 import { type Case, casesOf } from '../case.ts';
 import { equal, fails, like } from '../harness/checks.ts';
 import { join, type Peer } from '../harness/peer.ts';
 import { QUEUE } from '../harness/trial.ts';
-import { CAPABILITIES } from '../subject.ts';
 
 const Job = defineMessage<string>('job');
 const ID = newId(0);

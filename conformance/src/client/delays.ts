@@ -98,6 +98,10 @@ export const delayCases = casesOf({ law: 5 }, [
     timed: true,
     async run(t) {
       const peer = await join(t);
+      const warnings: string[] = [];
+      const noteOverflow = ({ name }: Error) => name === 'TimeoutOverflowWarning' && warnings.push(name);
+      process.on('warning', noteOverflow);
+      t.onEnd(() => process.off('warning', noteOverflow));
       for (const wait of LONG_WAITS) {
         await peer.send('delay', { delay: wait });
         await peer.sendAll(['backoff', 'defer', 'timeout'], { timeout: wait, ttl: wait, headers: { wait: `${wait}` } });
@@ -116,7 +120,7 @@ export const delayCases = casesOf({ law: 5 }, [
       await t.sleep(400);
       between(peer.line.calls.claim - claims, 0, 20, 'the claims in 400 idle milliseconds');
       equal([seen.messages.length, peer.events.acked.length], [9, 3], 'the deliveries and the acks');
-      equal(peer.events.error, [], 'the errors');
+      equal([...peer.events.error, ...warnings], [], 'the errors and warnings');
     },
   },
   {

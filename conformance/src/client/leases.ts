@@ -169,6 +169,7 @@ const fenced = casesOf({ law: 8 }, [
   {
     title: 'a holder that does not know of its loss is refused by the store, and makes no dead letter',
     needs: ['lapses'],
+    timed: true,
     async run(t) {
       const [old, heir] = [await join(t), await join(t)];
       const { line } = old;

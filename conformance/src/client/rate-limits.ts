@@ -1,6 +1,6 @@
 import { defineMessage, type Message } from '@ackord/core';
 import { casesOf } from '../case.ts';
-import { between, check, equal, labels, onceEach } from '../harness/checks.ts';
+import { between, equal, Late, labels, onceEach } from '../harness/checks.ts';
 import { Gate, Inbox } from '../harness/inbox.ts';
 import { compete, join, joinThree } from '../harness/peer.ts';
 import { QUEUE } from '../harness/trial.ts';
@@ -11,15 +11,14 @@ const Free = defineMessage<string>('free');
 const firstLetter = ({ body }: Message) => String(body).charAt(0);
 const firstAttempts = (names: string[]) => names.map((name) => `${name}#1`);
 
-/** A permit is granted a moment before its handler starts, and that moment varies by this much. */
-const START_JITTER = 60;
+/** How long after its permit a handler may start. One that starts late brings the next window's starts closer. */
+const START_LAG = 50;
 
 /** No stretch of `per` milliseconds may hold more than `limit` starts. */
 function expectRate(times: readonly number[], limit: number, per: number): void {
-  for (const [index, time] of times.slice(limit).entries()) {
-    const seen = times.map((each) => each - (times[0] ?? 0));
-    check(time - (times[index] ?? 0) >= per - START_JITTER, `at most ${limit} starts in ${per} ms`, seen);
-  }
+  const offsets = times.map((time) => time - (times[0] ?? 0));
+  if (offsets.slice(limit).every((offset, index) => offset - (offsets[index] ?? 0) >= per - START_LAG)) return;
+  throw new Late(`expected at most ${limit} starts in ${per} ms, but saw starts at ${offsets.join(', ')} ms`);
 }
 
 export const rateLimitCases = casesOf({ law: 'rateLimits', needs: ['registry'] }, [

@@ -69,7 +69,8 @@ export const scheduleCases = casesOf({ law: 'schedules', needs: ['registry'] }, 
       equal(listed.length, 1, 'the number of schedules');
       like(listed[0], { id: 'beat', cron: EVERY_SECOND.cron, queue: QUEUE, type: 'tick' }, 'the schedule');
       const seen = await worker.consume();
-      await seen.expect(['a']);
+      await seen.count(1);
+      like(seen.messages[0], { type: 'tick', body: 'a' }, 'a tick');
       await worker.client.unschedule('beat');
       const removedAt = Date.now();
       equal(await worker.client.schedules(), [], 'the schedules');
