@@ -1,5 +1,5 @@
 import type { Adapter, Finding } from '@ackord/core';
-import type { Receipt } from './leases.ts';
+import type { Hold } from './leases.ts';
 import { lookupOf } from './lookup.ts';
 import { registryOf } from './registry.ts';
 import type { Session } from './session.ts';
@@ -12,7 +12,7 @@ const NOT_DURABLE: Finding = {
 };
 
 /** The adapter contract, over a session. Each call does all its work at once, so each is atomic. */
-export function adapterOf(session: Session): Adapter<Receipt> {
+export function adapterOf(session: Session): Adapter<Hold> {
   const { namespace } = session;
   return {
     name: 'memory',

@@ -1,6 +1,5 @@
 import type { MessageState, NewRecord, StoredRecord, Timing } from '@ackord/core';
 import type { Membership } from './groups.ts';
-import type { Lease } from './leases.ts';
 
 /** What places an entry among the ready or the delayed ones. */
 export interface Position {
@@ -24,7 +23,6 @@ export interface Entry extends Position {
   /** Its number in the order of becoming claimable, kept while it is held. 0 if it is delayed or must wait for another. */
   turn: number;
   lapses: number;
-  lease: Lease | undefined;
   readonly key: string | undefined;
   readonly group: string | undefined;
   /** Set once it has joined its group. */
@@ -43,7 +41,6 @@ export function newEntry(record: NewRecord, now: number): Entry {
     arrival: 0,
     turn: 0,
     lapses: 0,
-    lease: undefined,
     key: record.unique?.key,
     group: record.group,
     membership: undefined,

@@ -57,11 +57,12 @@ function readPage(queue: Queue, { state, cursor, max, maxBytes }: PageRequest): 
   return { records };
 }
 
-/** Each entry comes with the number that orders it: its receipt if it is held, or else its arrival. */
+/** Each entry comes with the number that orders it: its hold's if it is held, or else its arrival. */
 function* entriesFrom(queue: Queue, state: PageRequest['state'], start?: number[]): Generator<[Entry, number]> {
   const [priority = 0, dueAt = 0, arrival = 0] = start ?? [];
   if (state === 'active') {
-    for (const [receipt, entry] of queue.leases.held) if (receipt >= arrival) yield [entry, receipt];
+    const holds = queue.leases.endingBy().filter(({ number }) => number >= arrival);
+    for (const { entry, number } of holds.sort((a, b) => a.number - b.number)) yield [entry, number];
   } else {
     for (const entry of queue.backlog[state].from(start && { priority, dueAt, arrival })) yield [entry, entry.arrival];
   }

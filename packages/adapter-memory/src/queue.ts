@@ -15,7 +15,7 @@ import { Backlog } from './backlog.ts';
 import { dueTime, type Entry, isTimed, newEntry, reportedDueAt, sizeOf } from './entry.ts';
 import { Groups } from './groups.ts';
 import { IdIndex } from './id-index.ts';
-import { Leases, newLease, type Receipt } from './leases.ts';
+import { type Hold, Leases } from './leases.ts';
 
 const STORED: RecordResult = { status: 'stored' };
 /** How many delayed entries a claim that already has some will pass over, so that a long group costs it little. */
@@ -35,7 +35,7 @@ export class Queue {
   #byId: IdIndex | undefined;
 
   get size(): number {
-    return this.backlog.ready.size + this.backlog.delayed.size + this.leases.held.size;
+    return this.backlog.ready.size + this.backlog.delayed.size + this.leases.heldCount;
   }
 
   send(records: readonly NewRecord[], now: number): SendResults {
@@ -45,11 +45,11 @@ export class Queue {
     return results.every((result) => result === STORED) ? undefined : results;
   }
 
-  claim({ max, maxBytes, lease: duration, includeDelayed }: ClaimRequest, now: number): Claim<Receipt> {
+  claim({ max, maxBytes, lease: duration, includeDelayed }: ClaimRequest, now: number): Claim<Hold> {
     this.catchUp(now);
     const { claimable, delayed } = this.backlog;
-    const lease = newLease(now + duration);
-    const records: ClaimedRecord<Receipt>[] = [];
+    const lease = this.leases.newLease(now + duration);
+    const records: ClaimedRecord<Hold>[] = [];
     let previous: Entry | undefined;
     for (let bytes = 0; records.length < max && (records.length === 0 || bytes < maxBytes); ) {
       let entry = claimable.first();
@@ -72,7 +72,7 @@ export class Queue {
     return { records, now, nextDueAt: delayed.first()?.dueAt };
   }
 
-  settle(outcomes: readonly Outcome<Receipt>[], now: number): ReceiptStatuses {
+  settle(outcomes: readonly Outcome<Hold>[], now: number): ReceiptStatuses {
     this.#promoteDue(now);
     return statusesOf(outcomes, (outcome) => {
       const entry = this.leases.end(outcome.receipt);
@@ -84,8 +84,8 @@ export class Queue {
     });
   }
 
-  renew(receipts: readonly Receipt[], duration: number, now: number): ReceiptStatuses {
-    const lease = newLease(now + duration);
+  renew(receipts: readonly Hold[], duration: number, now: number): ReceiptStatuses {
+    const lease = this.leases.newLease(now + duration);
     return statusesOf(receipts, (receipt) => this.leases.renew(receipt, lease));
   }
 
@@ -98,8 +98,8 @@ export class Queue {
 
   /** Takes back the entries of leases that ran out, and lets in those that have fallen due. */
   catchUp(now: number): void {
-    for (const receipt of this.leases.overdue(now)) {
-      const entry = this.leases.end(receipt) as Entry;
+    for (const hold of this.leases.endingBy(now)) {
+      const entry = this.leases.end(hold) as Entry;
       entry.lapses++;
       this.#release(entry, now);
     }
@@ -110,7 +110,8 @@ export class Queue {
     if ('key' in target) return this.#waitingByKey.get(target.key);
     if (!this.#byId) {
       this.#byId = new IdIndex();
-      const lists = [this.backlog.ready.from(), this.backlog.delayed.from(), this.leases.held.values()];
+      const held = this.leases.endingBy().map(({ entry }) => entry);
+      const lists = [this.backlog.ready.from(), this.backlog.delayed.from(), held];
       for (const entries of lists) for (const entry of entries) this.#byId.add(entry);
     }
     return this.#byId.find(target.id);

@@ -10,13 +10,15 @@ export class SortedList<Key, Item extends Key = Key> {
   readonly #compare: (a: Key, b: Key) => number;
   /** None is empty. */
   readonly #chunks: Item[][] = [];
+  /** How many slots at the start of the first chunk are spent. Skipping them is far cheaper than `shift`. */
+  #spent = 0;
 
   constructor(compare: (a: Key, b: Key) => number) {
     this.#compare = compare;
   }
 
   first(): Item | undefined {
-    return this.size === 0 ? undefined : (this.#chunks[0] as Item[])[0];
+    return this.size === 0 ? undefined : (this.#chunks[0] as Item[])[this.#spent];
   }
 
   add(item: Item): void {
@@ -36,17 +38,24 @@ export class SortedList<Key, Item extends Key = Key> {
 
   /** Takes out an item, which must be in the list. */
   delete(item: Item): void {
-    const isFirst = item === this.first();
-    const index = isFirst ? 0 : this.#chunkOf(item);
+    this.size--;
+    const front = this.#chunks[0] as (Item | undefined)[];
+    if (front[this.#spent] === item) {
+      front[this.#spent++] = undefined;
+      if (this.#spent < front.length) return;
+      this.#chunks.shift();
+      this.#spent = 0;
+      return;
+    }
+    const index = this.#chunkOf(item);
     const chunk = this.#chunks[index] as Item[];
     if (chunk.length === 1) this.#chunks.splice(index, 1);
-    else if (isFirst) chunk.shift();
     else chunk.splice(this.#indexIn(chunk, item), 1);
-    this.size--;
   }
 
   /** The items in order, from the first that is not below `key`. The list must not change meanwhile. */
   *from(key?: Key): Generator<Item, undefined> {
+    this.#dropSpent();
     const start = key === undefined ? 0 : this.#chunkOf(key);
     for (let index = start; index < this.#chunks.length; index++) {
       const chunk = this.#chunks[index] as Item[];
@@ -60,7 +69,13 @@ export class SortedList<Key, Item extends Key = Key> {
     return before + this.#indexIn(this.#chunks[index] ?? [], key);
   }
 
+  #dropSpent(): void {
+    if (this.#spent > 0) this.#chunks[0]?.splice(0, this.#spent);
+    this.#spent = 0;
+  }
+
   #chunkOf(key: Key): number {
+    this.#dropSpent();
     return firstWhere(this.#chunks, (chunk) => this.#compare(last(chunk), key) >= 0);
   }
 

@@ -1,5 +1,5 @@
 import type { StoreStats } from '@ackord/core';
-import { byTurn, type Entry } from './entry.ts';
+import { byTurn } from './entry.ts';
 import type { Queue } from './queue.ts';
 
 /**
@@ -8,7 +8,7 @@ import type { Queue } from './queue.ts';
  */
 export function statsOf({ backlog: { ready, delayed, claimable }, leases }: Queue, now: number): StoreStats {
   const fallenDue = delayed.countBelow({ priority: 0, dueAt: now, arrival: Number.POSITIVE_INFINITY });
-  const overdue = leases.overdue(now).map((receipt) => leases.held.get(receipt) as Entry);
+  const overdue = leases.endingBy(now).map(({ entry }) => entry);
   const lapsed = overdue.filter((entry) => entry.turn !== 0 || entry.dueAt <= now);
   const first = claimable.first();
   const [nextInTurn] = (first ? [first, ...lapsed] : lapsed).toSorted(byTurn);
@@ -16,7 +16,7 @@ export function statsOf({ backlog: { ready, delayed, claimable }, leases }: Queu
   return {
     ready: ready.size + fallenDue + lapsed.length,
     delayed: delayed.size - fallenDue + overdue.length - lapsed.length,
-    active: leases.held.size - overdue.length,
+    active: leases.heldCount - overdue.length,
     ...(next && { oldestReadyMs: Math.max(0, now - next.dueAt) }),
   };
 }

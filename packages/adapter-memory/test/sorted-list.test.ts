@@ -8,7 +8,10 @@ test('a sorted list agrees with a sorted array, across many chunks', () => {
     const list = new SortedList((a, b) => a - b);
     const present = new Set();
     for (const value of [...Array(600).keys(), ...toggles]) {
-      if (present.delete(value)) {
+      if (value % 7 === 0 && list.size > 300) {
+        present.delete(list.first());
+        list.delete(list.first());
+      } else if (present.delete(value)) {
         list.delete(value);
       } else {
         present.add(value);
