@@ -87,7 +87,7 @@ function adapterOf(database: Database): Adapter<Receipt> {
     },
 
     async time(signal) {
-      const [row] = await database.rows('now_ms', [], signal);
+      const [row] = await database.query({ text: `select "${database.settings.schema}".now_ms()::text` }, signal);
       return Number(row?.[0]);
     },
 

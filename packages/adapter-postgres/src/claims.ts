@@ -50,15 +50,17 @@ export class Claims {
     const [now, nextDueAt, bookmark, bytes, runs]: Summary = JSON.parse(summary?.[0] as string);
     const isLarge = bytes > INLINE_BYTES;
     this.#hints.set(queue, { bookmark, wasLarge: isLarge });
-    const rows = isLarge && !hint?.wasLarge ? await database.rows('claimed', [claimId], signal) : packs;
-    return { records: recordsOf(claimId, runs, rows), now, nextDueAt: nextDueAt ?? undefined };
+    const rows = isLarge && !hint?.wasLarge ? await database.rows('claimed', [claimId, false], signal) : packs;
+    const size = runs.reduce((sum, [count]) => sum + count, 0);
+    const lines = linesOf(rows, size) ?? linesOf(await database.rows('claimed', [claimId, true], signal), size) ?? [];
+    return { records: recordsOf(claimId, runs, lines), now, nextDueAt: nextDueAt ?? undefined };
   }
 
   /** Two transactions in one round trip. That cannot be prepared, so it is slower for a small claim. */
   #claimThenRead(claimId: string, args: Argument[], signal?: AbortSignal): Promise<Row[]> {
     const { schema } = this.#database.settings;
     const text = `begin isolation level read committed; select * from ${inlineCall(schema, 'claim', [...args, -1])};
-      commit and chain; select * from ${inlineCall(schema, 'claimed', [claimId])}; commit`;
+      commit and chain; select * from ${inlineCall(schema, 'claimed', [claimId, false])}; commit`;
     return this.#database.query({ text }, signal);
   }
 
@@ -72,26 +74,33 @@ export class Claims {
   }
 }
 
-/** A record is cut from its pack's row, so one that is kept holds on to no more than that pack. */
-function recordsOf(id: string, runs: Run[], packs: Row[]): ClaimedRecord<Receipt>[] {
-  // Nothing was claimed, or the lease ran out before its records were read.
-  if (packs.length === 0) return [];
-  const claim = { id, size: runs.reduce((sum, [count]) => sum + count, 0) };
-  const lines = new Array<string>(claim.size);
-  for (const [given, text] of packs) {
-    const indexes = (given as string).split(',');
-    const first = Number(indexes[0]);
-    const parts = (text ?? '').split(RECORD_SEPARATOR);
-    for (let n = 0; n < parts.length; n++) {
-      lines[indexes.length === 1 ? first + n : Number(indexes[n])] = parts[n] as string;
-    }
+/**
+ * The stored records by index. Each is cut from its pack's row, so one that is kept holds on to no more than that pack.
+ * Undefined if a damaged record contains the separator, so that they must be read one to a row.
+ */
+function linesOf(packs: Row[], size: number): string[] | undefined {
+  const lines = new Array<string>(packs.length > 0 ? size : 0);
+  for (const [given, text] of packs as [string, string | null][]) {
+    const plus = given.indexOf('+');
+    const indexes = plus < 0 ? given.split(',') : undefined;
+    const first = indexes ? 0 : Number(given.slice(0, plus));
+    const count = indexes?.length ?? Number(given.slice(plus + 1));
+    const parts = count === 1 ? [text ?? ''] : (text ?? '').split(RECORD_SEPARATOR);
+    if (parts.length !== count) return undefined;
+    for (let n = 0; n < count; n++) lines[indexes ? Number(indexes[n]) : first + n] = parts[n] as string;
   }
+  return lines;
+}
 
+function recordsOf(id: string, runs: Run[], lines: string[]): ClaimedRecord<Receipt>[] {
+  // Nothing was claimed, or the lease ran out before its records were read.
+  if (lines.length === 0) return [];
+  const claim = { id, size: lines.length };
   const records: ClaimedRecord<Receipt>[] = [];
   for (const [count, lapses, keyed, dues] of runs) {
     for (let n = 0; n < count; n++) {
       const index = records.length;
-      const { id, envelope, body } = splitRecord(lines[index] ?? '');
+      const { id, envelope, body } = splitRecord(lines[index] as string);
       records.push({ id, envelope, body, receipt: { claim, index, keyed }, dueAt: dues?.[n], lapses });
     }
   }

@@ -106,5 +106,5 @@ begin
     to_json(_bookmark::text), _bytes, array_to_string(_runs, ',')
   );
   return next;
-  if _count > 0 and _bytes <= _inline_bytes then return query select * from records_of(_entries); end if;
+  if _count > 0 and _bytes <= _inline_bytes then return query select * from records_of(_entries, false); end if;
 end $$;

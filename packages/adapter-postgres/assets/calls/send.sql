@@ -54,7 +54,7 @@ begin
       'type must be 1 to 200 printable characters, with "/" only between its parts'),
     require(delay is null or at is null, 'give delay or at, not both'),
     require(_delay >= 0, 'delay must not be negative'),
-    require(greatest(delay, ttl, timeout) <= '36525 days', 'delay, ttl and timeout are limited to 100 years'),
+    require(greatest(_delay, to_ms(ttl), to_ms(timeout)) <= to_ms('36525 days'), 'delay, ttl and timeout are limited to 100 years'),
     require(at between '1970-01-01Z' and now() + '36525 days', 'at must be from 1970 to 100 years from now'),
     require(ttl > '0', 'ttl must be positive'),
     require(timeout > '0', 'timeout must be positive'),
