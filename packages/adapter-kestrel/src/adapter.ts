@@ -14,7 +14,7 @@ import {
   systemClock,
   within,
 } from '@ackord/core';
-import { type Cluster, survivors } from './cluster.ts';
+import { type Cluster, unlessAborted } from './cluster.ts';
 import { diagnose } from './diagnose.ts';
 import type { Hold } from './hold.ts';
 import type { Tools } from './ladder.ts';
@@ -65,7 +65,8 @@ export class KestrelAdapter implements Adapter<Hold> {
   }
 
   renew(_name: string, holds: readonly Hold[], lease: number, signal?: AbortSignal): Promise<ReceiptStatuses> {
-    return this.#cluster.until(signal, () => renew(holds, lease, this.#cluster.servers.length > 1));
+    // The core gives a renewal as little as a second, which is too soon to drop a connection and its item with it.
+    return unlessAborted(signal, () => renew(holds, lease, this.#cluster.servers.length > 1));
   }
 
   watch(name: string, wake: () => void): () => void {
@@ -82,7 +83,7 @@ export class KestrelAdapter implements Adapter<Hold> {
 
   queues(signal?: AbortSignal): Promise<string[]> {
     return this.#cluster.until(signal, async () => {
-      const servers = await survivors(this.#cluster.usable().map(async (server) => [...(await server.counts())]));
+      const servers = await this.#cluster.askAll(async (server) => [...(await server.counts())]);
       const occupied = servers.flat().filter(([, { items, open }]) => items + open > 0);
       return [...new Set(occupied.flatMap(([name]) => this.#names.queueOf(name) ?? []))];
     });

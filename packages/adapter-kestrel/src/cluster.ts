@@ -53,19 +53,24 @@ export class Cluster {
     return [...servers.slice(first), ...servers.slice(0, first)];
   }
 
-  /** Waits for `work` until `signal` aborts, and then drops the connections that have gone silent. */
+  /** Asks every server. Only one that is down, and has been reported, may be missing from the answers. */
+  async askAll<Answer>(ask: (server: Server) => Promise<Answer>): Promise<Answer[]> {
+    const up = this.servers.filter((server) => !server.down);
+    const asked = up.length > 0 ? up : this.usable();
+    const outcomes = await Promise.allSettled(asked.map(async (server) => ask(server)));
+    const answers = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
+    for (const [index, outcome] of outcomes.entries()) {
+      if (outcome.status === 'rejected' && (answers.length === 0 || !asked[index]?.down)) throw outcome.reason;
+    }
+    return answers;
+  }
+
+  /** Waits for `work` until `signal` aborts, and then drops the connections that have been silent all that time. */
   until<Result>(signal: AbortSignal | undefined, work: () => Promise<Result>): Promise<Result> {
-    if (!signal) return work();
-    return new Promise((resolve, reject) => {
-      signal.throwIfAborted();
-      const abort = () => {
-        reject(signal.reason);
-        for (const server of this.servers) server.dropSilent(2 * UPKEEP_MS);
-      };
-      signal.addEventListener('abort', abort);
-      work()
-        .finally(() => signal.removeEventListener('abort', abort))
-        .then(resolve, reject);
+    const startedAt = performance.now();
+    return unlessAborted(signal, work, () => {
+      const waited = performance.now() - startedAt;
+      for (const server of this.servers) server.dropSilent(Math.max(2 * UPKEEP_MS, waited - 2 * UPKEEP_MS));
     });
   }
 
@@ -82,10 +87,22 @@ async function connectorFor({ protocol, login }: Settings): Promise<(address: Ad
   return (address) => new BinaryConnection(address, login);
 }
 
-/** The results of those calls that succeed. If none does, the first failure is thrown. */
-export async function survivors<Result>(calls: readonly Promise<Result>[]): Promise<Result[]> {
-  const outcomes = await Promise.allSettled(calls);
-  const results = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
-  if (results.length === 0 && outcomes[0]?.status === 'rejected') throw outcomes[0].reason;
-  return results;
+/** Waits for `work` until `signal` aborts. */
+export function unlessAborted<Result>(
+  signal: AbortSignal | undefined,
+  work: () => Promise<Result>,
+  onAbort?: () => void,
+): Promise<Result> {
+  if (!signal) return work();
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const abort = () => {
+      reject(signal.reason);
+      onAbort?.();
+    };
+    signal.addEventListener('abort', abort);
+    work()
+      .finally(() => signal.removeEventListener('abort', abort))
+      .then(resolve, reject);
+  });
 }

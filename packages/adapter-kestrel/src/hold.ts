@@ -21,6 +21,7 @@ export class Hold {
   /** The Kestrel queue that it was read from. */
   readonly name: string;
   readonly connection: Connection;
+  hasItem = false;
   item = NOTHING;
   lapses = 0;
   /** Rises with its place in that queue. */
@@ -47,18 +48,14 @@ export class Hold {
     return !this.#settled && !this.connection.failure;
   }
 
-  /** Takes the answer to its opening get. With no item, the hold is over. */
-  fill(value: Value | undefined): boolean {
-    if (!value) {
-      this.end();
-      return false;
-    }
+  /** Takes the answer to its opening get. */
+  fill(value: Value): void {
+    this.hasItem = true;
     this.item = decodeItem(value.data, this.name);
     if (this.server.leases) {
       this.lapses = value.flags;
       this.#until = performance.now() + this.#lease;
     }
-    return true;
   }
 
   /** Proves that the connection, and so the item, is still ours. */

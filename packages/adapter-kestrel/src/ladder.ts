@@ -118,6 +118,7 @@ export class Ladder {
           await this.survey();
           passes += this.isBehind ? MOST_PASSES : 1;
         }
+        this.isBehind &&= this.mustMove;
         return passes > 0;
       } finally {
         this.#advancing = undefined;

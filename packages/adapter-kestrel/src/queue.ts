@@ -9,7 +9,7 @@ import {
   type Timing,
   within,
 } from '@ackord/core';
-import { type Cluster, survivors } from './cluster.ts';
+import type { Cluster } from './cluster.ts';
 import { type Hold, release, sortAsWritten } from './hold.ts';
 import { recordOf } from './item.ts';
 import type { Tools } from './ladder.ts';
@@ -19,6 +19,8 @@ import type { Allowance } from './reader.ts';
 import { type Server, UPKEEP_MS } from './server.ts';
 import { isSpent, less, Shard } from './shard.ts';
 
+/** A fast consumer asks for thousands, which would take as many connections and be no faster. */
+const MOST_FROM_A_SERVER = 64;
 const LONGEST_CLAIM_MS = 2000;
 
 /** One queue, across all servers. */
@@ -57,10 +59,16 @@ export class Queue {
   }
 
   async claim(request: ClaimRequest, signal: AbortSignal | undefined): Promise<Claim<Hold>> {
-    const { max, maxBytes, lease } = request;
+    const { maxBytes, lease } = request;
     const stopAt = performance.now() + Math.min(lease / 4, LONGEST_CLAIM_MS);
-    const allowance = { max, maxBytes, lease, stopAt, signal };
     const shards = this.#cluster.usable(this.#turn++).map((server) => this.on(server));
+    const allowance = {
+      max: Math.min(request.max, MOST_FROM_A_SERVER * shards.length),
+      maxBytes,
+      lease,
+      stopAt,
+      signal,
+    };
     const holds = await (shards.length === 1 ? (shards[0] as Shard).take(allowance) : this.#share(shards, allowance));
     if (request.includeDelayed && shards.every((shard) => shard.reader.dry)) {
       holds.push(...(await this.#takeDelayed(shards, less(allowance, holds), holds.length > 0)));
@@ -93,9 +101,9 @@ export class Queue {
     this.#wake();
   }
 
-  /** Counts on the servers that answer. */
+  /** Counts on the servers that are up. */
   async stats(): Promise<StoreStats> {
-    const parts = await survivors(this.#cluster.usable().map((server) => this.on(server).stats()));
+    const parts = await this.#cluster.askAll((server) => this.on(server).stats());
     const sum = (state: 'ready' | 'delayed' | 'active') => parts.reduce((total, part) => total + part[state], 0);
     const ages = parts.flatMap((part) => part.oldestReadyMs ?? []);
     const counts = { ready: sum('ready'), delayed: sum('delayed'), active: sum('active') };

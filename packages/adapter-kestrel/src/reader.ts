@@ -1,5 +1,4 @@
-import { setImmediate as endOfTurn } from 'node:timers/promises';
-import type { ReceiptStatus } from '@ackord/core';
+import { Acks } from './acks.ts';
 import { Hold, release, sortAsWritten } from './hold.ts';
 import type { Server } from './server.ts';
 
@@ -20,10 +19,7 @@ export interface Allowance {
   readonly signal?: AbortSignal | undefined;
 }
 
-interface Ack {
-  readonly hold: Hold;
-  readonly resolve: (status: ReceiptStatus) => void;
-}
+const isBare = (hold: Hold) => hold.item.stamp === undefined;
 
 export const sizeOf = (holds: readonly Hold[]) => holds.reduce((sum, hold) => sum + hold.item.payload.length, 0);
 
@@ -33,13 +29,12 @@ export class Reader {
   dry = true;
   /** How large the next items are likely to be. */
   itemBytes = 1;
+  readonly acks = new Acks();
 
   readonly #server: Server;
   readonly #name: string;
   #width = 1;
   #cautiousFor = 0;
-  /** Acks that wait, until the end of this turn of the event loop, for an open to share a request with. */
-  #acks: Ack[] = [];
 
   constructor(server: Server, name: string) {
     this.#server = server;
@@ -47,8 +42,11 @@ export class Reader {
   }
 
   /** Holds items from the front, in order. */
-  async take({ max, maxBytes, lease, stopAt, signal }: Allowance): Promise<Hold[]> {
-    if (!this.dry && this.#acks.length === 0 && this.#server.holds.size > 0) await endOfTurn();
+  take(allowance: Allowance): Promise<Hold[]> {
+    return this.acks.during(() => this.#take(allowance), !this.dry && this.#server.holds.size > 0);
+  }
+
+  async #take({ max, maxBytes, lease, stopAt, signal }: Allowance): Promise<Hold[]> {
     const holds: Hold[] = [];
     let bytes = 0;
     try {
@@ -56,10 +54,17 @@ export class Reader {
         // Only stamps can order a wave. So bare items are read one by one, and so is a first item, which may be bare.
         const width = this.dry || this.#cautiousFor > 0 ? 1 : this.#width;
         const fitting = Math.ceil((maxBytes - bytes) / this.itemBytes);
-        const acks = this.#acks.length;
-        const count = Math.min(width, max - holds.length, Math.max(1, fitting), this.#server.room + acks);
+        const room = this.#server.room + this.acks.count;
+        const count = Math.min(width, max - holds.length, Math.max(1, fitting), room);
+        // With no room it is unknown whether the queue is empty, and listening would only wake us in a loop.
+        if (room <= 0) this.dry = false;
         if (count <= 0 || signal?.aborted) break;
-        const wave = await this.open(count, lease);
+        let wave = await this.open(count, lease);
+        // Bare items took this wave by surprise. The server knows their order, and restores it for leased reads.
+        if (this.#server.leases && wave.length > 1 && wave.some(isBare)) {
+          await release(wave);
+          wave = await this.open(1, lease);
+        }
         holds.push(...wave);
         bytes += sizeOf(wave);
         if (wave.length < count && this.dry) this.#width = Math.max(1, holds.length >> 1);
@@ -77,9 +82,9 @@ export class Reader {
     const server = this.#server;
     const option = Hold.leaseOption(server, lease);
     const keys = [`${this.#name}/open${option}`, `${this.#name}/close/open${option}`] as const;
-    const width = Math.min(count, this.#acks.length + server.spareConnections + NEW_CONNECTIONS_AT_ONCE);
+    const acks = this.acks.take(count);
+    const width = Math.min(count, acks.length + server.spareConnections + NEW_CONNECTIONS_AT_ONCE);
     const holds: Hold[] = [];
-    const filled = new Set<Hold>();
     let left = width;
     let missed = false;
     let failure: unknown;
@@ -87,20 +92,21 @@ export class Reader {
     return new Promise((resolve, reject) => {
       const answered = () => {
         if (--left > 0) return;
-        if (failure && filled.size === 0 && !missed) return reject(failure);
-        const wave = holds.filter((hold) => filled.has(hold));
+        const wave = holds.filter((hold) => hold.hasItem);
+        if (failure && wave.length === 0 && !missed) return reject(failure);
         this.#learnFrom(wave, missed || failure !== undefined);
         resolve(wave);
       };
       while (holds.length < width) {
-        const ack = this.#nextAck();
+        const ack = acks[holds.length];
         const hold = new Hold(server, this.#name, lease, ack?.hold.connection);
         holds.push(hold);
         hold.connection.get(keys[ack ? 1 : 0]).then(
           (value) => {
             ack?.resolve('done');
-            if (hold.fill(value)) filled.add(hold);
-            else missed = true;
+            if (value) hold.fill(value);
+            else hold.end();
+            missed ||= !value;
             answered();
           },
           (error) => {
@@ -115,39 +121,12 @@ export class Reader {
     });
   }
 
-  /** Closes a read of this queue. Call `beginSettling` first. */
-  confirm(hold: Hold): Promise<ReceiptStatus> {
-    return new Promise((resolve) => {
-      if (this.#acks.push({ hold, resolve }) === 1) setImmediate(() => this.#flushAcks());
-    });
-  }
-
-  #flushAcks(): void {
-    for (const ack of this.#acks.splice(0)) closeAlone(ack);
-  }
-
-  /** An ack whose connection passes to the next hold. */
-  #nextAck(): Ack | undefined {
-    for (let ack = this.#acks.pop(); ack; ack = this.#acks.pop()) {
-      if (this.#server.isReusable(ack.hold.connection)) {
-        this.#server.holds.delete(ack.hold);
-        return ack;
-      }
-      closeAlone(ack);
-    }
-    return undefined;
-  }
-
   #learnFrom(wave: readonly Hold[], dry: boolean): void {
     this.dry = dry;
     if (wave.length > 0) this.itemBytes = Math.max(1, sizeOf(wave) / wave.length);
-    const hasBare = wave.some((hold) => hold.item.stamp === undefined);
+    const hasBare = wave.some(isBare);
     this.#cautiousFor = hasBare ? CAUTIOUS_ITEMS : Math.max(0, this.#cautiousFor - wave.length);
   }
-}
-
-function closeAlone({ hold, resolve }: Ack): void {
-  void hold.finish('close').then(resolve);
 }
 
 /** Gives back what a wave took beyond `maxBytes`, or from an item that this release cannot read. */

@@ -97,7 +97,7 @@ export class Shard {
 
   remove(hold: Hold): Promise<ReceiptStatus> | ReceiptStatus {
     if (!hold.beginSettling()) return 'lost';
-    return hold.name === this.#placement.ready ? this.reader.confirm(hold) : hold.finish('close');
+    return hold.name === this.#placement.ready ? this.reader.acks.add(hold) : hold.finish('close');
   }
 
   close(): Promise<unknown> {

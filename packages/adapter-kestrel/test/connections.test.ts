@@ -1,6 +1,6 @@
 import { RefusedError, StoreError, UnavailableError } from '@ackord/core';
 import { describe, expect, test } from 'vitest';
-import { bodies, labels, openQueue, record, token } from './bare-adapter.ts';
+import { bodies, labels, openQueue, record, token } from './open.ts';
 import { startProxy } from './proxy.ts';
 import { otherClient, startKestrel } from './servers.ts';
 
@@ -111,6 +111,23 @@ test('no more than maxHeld are held, and a claim takes more once there is room',
   await queue.remove(held.slice(0, 2));
   expect(bodies(await queue.take())).toEqual(['m5', 'm6']);
   expect(proxy.opened).toBe(6);
+});
+
+test('a watcher that has no room is not woken in a loop', async () => {
+  const { url } = await startKestrel();
+  const [queue, sender] = [await openQueue(`${url}?maxHeld=1`), await openQueue(url, { queue: 'other' })];
+  const request = { claimId: '', max: 1, maxBytes: 1, lease: 60_000 };
+  await queue.adapter.claim('other', request);
+  await queue.send(['fills the room']);
+  await queue.take();
+  await sender.send(['waits']);
+  const wakes = [];
+  queue.adapter.watch('other', () => {
+    wakes.push(performance.now());
+    void queue.adapter.claim('other', request);
+  });
+  await expect.poll(() => wakes.length, { timeout: 10_000 }).toBeGreaterThan(2);
+  expect(wakes[2] - wakes[1]).toBeGreaterThan(300);
 });
 
 test('sends share poolSize connections', async () => {

@@ -2,7 +2,7 @@ import { manualClock } from '@ackord/core';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { nextStep, TICK_MS } from '../src/rungs.ts';
-import { bodies, labels, openQueue, record } from './bare-adapter.ts';
+import { bodies, labels, openQueue, record } from './open.ts';
 import { startProxy } from './proxy.ts';
 import { otherClient, startKestrel, startKestrelProcess } from './servers.ts';
 

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Names } from '../src/names.ts';
 import { ReplyReader } from '../src/protocol/reply-reader.ts';
-import { bodies, openQueue, record } from './bare-adapter.ts';
+import { bodies, openQueue, record } from './open.ts';
 import { otherClient, startKestrel } from './servers.ts';
 
 const base64 = (bytes) => Buffer.from(bytes).toString('base64');

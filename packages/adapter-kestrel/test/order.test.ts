@@ -1,6 +1,6 @@
 import { newId } from '@ackord/core';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { bodies, labels, openQueue, record } from './bare-adapter.ts';
+import { bodies, labels, openQueue, record } from './open.ts';
 import { startProxy } from './proxy.ts';
 import { otherClient, startKestrel } from './servers.ts';
 
@@ -49,4 +49,13 @@ describe.each(['stock=true', 'stock=false'])('when parallel opens race (%s)', (p
     await queue.release(await queue.take({ max: 10 }));
     expect(bodies(await queue.drain()).map(atob)).toEqual(sent);
   });
+});
+
+test('on the bundled server, bare items keep their order even in a backlog of stamped ones', async () => {
+  const { server, proxy } = await startRacing();
+  const queue = await openQueue(proxy.url);
+  const [stamped, bare] = [labels(20), labels(20, 'bare')];
+  await queue.send(stamped);
+  await otherClient(server).set('q', ...bare);
+  expect(bodies(await queue.drain())).toEqual([...stamped, ...bare.map(btoa)]);
 });

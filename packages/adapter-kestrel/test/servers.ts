@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -52,4 +54,12 @@ export function otherClient({ port }) {
     count: async (name, field = 'items') => Number((await connection.dumpStats([name])).get(name)?.get(field) ?? 0),
     names: async () => [...(await connection.dumpStats()).keys()].sort(),
   };
+}
+
+/** Sends a command that the adapter has no use for, and waits for its reply. */
+export async function sendLine({ port }, line) {
+  const socket = connect(port, '127.0.0.1');
+  socket.write(`${line}\r\n`);
+  await once(socket, 'data');
+  socket.destroy();
 }

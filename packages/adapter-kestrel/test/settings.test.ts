@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { freePort } from '../../../test/servers/index.ts';
 import { kestrel } from '../src/index.ts';
 import { settingsOf } from '../src/settings.ts';
-import { bodies, openQueue } from './bare-adapter.ts';
+import { bodies, openQueue } from './open.ts';
 import { startProxy } from './proxy.ts';
 import { startKestrel } from './servers.ts';
 

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { newId, systemClock } from '@ackord/core';
+import { connect, newId, systemClock } from '@ackord/core';
 import { onTestFinished } from 'vitest';
 import { kestrel } from '../src/index.ts';
 
@@ -7,6 +7,13 @@ export const record = (body, fields) => ({ id: newId(Date.now()), envelope: '[1]
 export const bodies = (records) => records.map(({ body }) => body);
 export const labels = (count, prefix = 'm') => Array.from({ length: count }, (_, index) => `${prefix}${index}`);
 export const token = () => ({ sender: randomUUID(), sequence: 1 });
+
+/** A client that logs nothing. It closes when the test ends. */
+export async function openClient(source) {
+  const client = await connect({ adapter: kestrel(source), logger: { warn() {}, error() {} } });
+  onTestFinished(() => client.close());
+  return client;
+}
 
 /** An adapter with no core over it, and its calls on one queue. It closes when the test ends. */
 export async function openQueue(source, { queue = 'q', ...context } = {}) {
