@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { crashImage, start } from './harness.ts';
+import { Disk } from '../src/journal/disk.ts';
+import { crashImage, spyOn, start } from './harness.ts';
 
 /** A queue and one connection's reads, as plainly as they can be put. */
 class Model {
@@ -35,7 +36,19 @@ class Model {
   }
 }
 
-const kinds = { set: 8, get: 6, peek: 2, open: 3, lease: 3, close: 4, abort: 3, flush: 1, delete: 1, crash: 1 };
+const kinds = {
+  set: 8,
+  get: 6,
+  peek: 2,
+  open: 3,
+  lease: 3,
+  close: 4,
+  abort: 3,
+  flush: 1,
+  delete: 1,
+  crash: 1,
+  pack: 4,
+};
 const step = fc.record({
   kind: fc.oneof(...Object.entries(kinds).map(([kind, weight]) => ({ arbitrary: fc.constant(kind), weight }))),
   count: fc.integer({ min: 1, max: 6 }),
@@ -52,6 +65,7 @@ const options = fc.record({
 
 test('a queue follows its model through read-behind, rotation, packing and crashes', async () => {
   let packs = 0;
+  const packStarts = spyOn(Disk.prototype, 'requireRoom');
   await fc.assert(
     fc.asyncProperty(options, fc.array(step, { minLength: 60, maxLength: 90 }), async (options, steps) => {
       let model = new Model();
@@ -79,6 +93,9 @@ test('a queue follows its model through read-behind, rotation, packing and crash
         } else if (kind === 'flush') {
           await other.ask('flush q');
           Object.assign(model, { waiting: [], returned: [] });
+        } else if (kind === 'pack') {
+          // Packs otherwise finish when they will, and on a slow disk few would.
+          await packStarts.mock.contexts.at(-1)?.packs.idle();
         } else if (kind === 'delete') {
           await other.ask('delete q');
           await holder.end();
