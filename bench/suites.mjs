@@ -85,7 +85,7 @@ const wide = [
   row('send, 1 MiB', basic.send, large(KIB * KIB), SERVERS),
   row('drain, concurrency 1', basic.drain, { concurrency: 1 }),
   row('drain, concurrency 10', basic.drain, { concurrency: 10 }),
-  row('drain, 4 processes', processes.drainElsewhere, { processes: 4, least: 2000 }, { ...SERVERS, seconds: 1.2 }),
+  row('drain, 4 processes', processes.drainElsewhere, { processes: 4, least: 500 }, SERVERS),
   row('drain, store 1 ms away', basic.drain, { distanceMs: 1 }, SERVERS),
   row('send, store 1 ms away', basic.send, { distanceMs: 1 }, SERVERS),
   row('delayed bulk', features.delayedBulk, { needs: 'delay', least: 1000 }),
@@ -107,24 +107,18 @@ const wide = [
   row('ackord move', processes.commandMove, COMMAND, { ...SERVERS, quick: { count: 2000 } }),
 ];
 
-const backlog = (name, count, delayed, more) =>
+const BACKLOG = { processes: 1, warmUp: 30_000, timeLimit: 10, timesStats: true };
+const backlog = (name, count, delayedShare, share) =>
   row(
     name,
     processes.drainElsewhere,
-    { processes: 1, count, delayed },
-    {
-      ...ALONE,
-      ...SERVERS,
-      quick: { count: count / 50, delayed: delayed / 50 },
-      ...more,
-    },
+    { ...BACKLOG, count, delayedShare },
+    { ...ALONE, share, quick: { count: count / 50, warmUp: 500 } },
   );
 
 const scale = [
   backlog('backlog of 100,000', 100_000, 0),
-  backlog('backlog of a million, a million delayed', 1_000_000, 1_000_000, {
-    share: { of: 'backlog of 100,000', goal: 0.8 },
-  }),
+  backlog('backlog of a million, a million delayed', 1_000_000, 1, { of: 'backlog of 100,000', goal: 0.8 }),
   row(
     '100 idle queues',
     idle,

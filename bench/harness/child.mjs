@@ -1,5 +1,9 @@
 import { fork } from 'node:child_process';
-import { once } from 'node:events';
+import { on, once } from 'node:events';
+
+async function nextMessage(child, isWanted) {
+  for await (const [message] of on(child, 'message')) if (isWanted(message)) return message;
+}
 
 /** Runs a script on this Node, with `input` as its argument. `next()` is its next message, or rejects if it has ended. */
 export function startChild(script, input, { timeout } = {}) {
@@ -12,7 +16,7 @@ export function startChild(script, input, { timeout } = {}) {
   return {
     process: child,
     ended,
-    next: () => Promise.race([once(child, 'message').then(([message]) => message), died]),
+    next: (isWanted = () => true) => Promise.race([nextMessage(child, isWanted), died]),
   };
 }
 

@@ -41,7 +41,11 @@ export async function timed(work, { serverPid, profiler }) {
   return { seconds, clientCpu, serverCpu };
 }
 
-export const peakMegabytes = () => process.resourceUsage().maxRSS / 1024;
+/** The most memory that this process has had resident. On Linux, `maxRSS` starts at the size of its parent. */
+export function peakMegabytes() {
+  if (process.platform !== 'linux') return process.resourceUsage().maxRSS / 1024;
+  return Number(readFileSync('/proc/self/status', 'latin1').match(/VmHWM:\s*(\d+)/)[1]) / 1024;
+}
 
 export function median(values) {
   const sorted = values.toSorted((a, b) => a - b);

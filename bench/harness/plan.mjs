@@ -55,7 +55,7 @@ export function plan(options) {
             backend,
             contenders: Object.keys(contenders).filter((name) => canRun(name) && takesPart(name, row, backend)),
             params: { ...row.params, ...(options.quick && row.quick), ...options.set },
-            seconds: options.seconds ?? (options.quick ? 0.25 : (row.seconds ?? suite.seconds)),
+            seconds: options.seconds ?? (options.quick ? 0.25 : suite.seconds),
             runs: options.runs ?? (options.quick ? 1 : suite.runs),
           })),
       ),

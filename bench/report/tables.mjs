@@ -25,7 +25,7 @@ function contenderColumns(rows, show) {
 
 function rateTable(backend, rows) {
   const own = (row) => row.medians[row.subject];
-  const backlog = (show) => (row) => row.suite === 'scale' && own(row)?.statsMs && figure(show(own(row)));
+  const backlog = (show) => (row) => own(row)?.statsMs && figure(show(own(row)));
   return table(rows, {
     [BACKEND_NAMES[backend]]: label,
     ...contenderColumns(rows, ({ value }) => figure(value)),
@@ -33,7 +33,7 @@ function rateTable(backend, rows) {
     Goal: (row) => verdict(row.ratio, row.goal),
     'Against itself': ({ share }) => share && `${times(share.value)} ${share.of}`,
     'Its goal': ({ share }) => verdict(share?.value, share?.goal),
-    'Consumer, MB': backlog(({ peakMb }) => peakMb),
+    [backend === 'memory' ? 'Consumer and store, MB' : 'Consumer, MB']: backlog(({ peakMb }) => peakMb),
     '`stats`, ms': backlog(({ statsMs }) => statsMs),
   });
 }

@@ -1,21 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { median } from '../harness/meter.mjs';
 import { Tally } from '../harness/tally.mjs';
-import { analyze, consumeAll, consumerOf, counting, expectSize, fill, inParallel } from './steps.mjs';
+import { analyze, consumeAll, consumerOf, counting, expectSize, fill, inAnHour, inParallel } from './steps.mjs';
 
-/** Empties a filled queue. `handlerOf(tally, context)` makes the handler. */
+/**
+ * Empties a filled queue, or stops after `timeLimit` seconds. `delayedShare` adds messages that are not due for an hour.
+ * `handlerOf` makes the handler, or `consumerFor` the whole consumer.
+ */
 export async function drain(context) {
-  const { sender, name, count, timed, trial, settleMs, timeLimit, handlerOf = counting } = context;
+  const { sender, name, count, timed, trial, settleMs, timeLimit, delayedShare = 0, handlerOf = counting } = context;
+  const { consumerFor = (tally) => consumerOf(context, handlerOf(tally, context)) } = context;
   const queue = await sender.queue(name);
+  const delayed = count * delayedShare;
+  await fill(queue, { ...context, count: delayed, optionsOf: inAnHour });
   await fill(queue, context);
   await Promise.all([analyze(trial), sleep(settleMs)]);
+  const stats = context.timesStats && (await timed(() => expectSize(queue, count + delayed)));
+
   const tally = new Tally(count);
-  const consumer = await consumerOf(context, handlerOf(tally, context));
+  const consumer = await consumerFor(tally);
   const limit = timeLimit && setTimeout(() => tally.giveUp(), timeLimit * 1000);
   const time = await timed(() => consumeAll(consumer, tally));
   clearTimeout(limit);
-  tally.verify(await queue.size());
-  return { ...time, count: tally.handled };
+  tally.verify((await queue.size()) - delayed);
+  return { ...time, count: tally.handled, peakMb: consumer.peakMb, statsMs: stats && stats.seconds * 1000 };
 }
 
 /** Callers each await single sends while one consumer works. */

@@ -1,11 +1,21 @@
 import assert from 'node:assert/strict';
 import { Tally } from '../harness/tally.mjs';
 import { bulk, drain } from './basic.mjs';
-import { analyze, connectPostgres, consumeAll, consumerOf, expectSize, fill, inParallel, runSql } from './steps.mjs';
+import {
+  analyze,
+  connectPostgres,
+  consumeAll,
+  consumerOf,
+  expectSize,
+  fill,
+  inAnHour,
+  inParallel,
+  runSql,
+} from './steps.mjs';
 
 export const priority = (context) => drain({ ...context, optionsOf: ({ n }) => ({ priority: 1 + (n % 10) }) });
 
-export const delayedBulk = (context) => bulk({ ...context, optionsOf: () => ({ delay: 3_600_000 }) });
+export const delayedBulk = (context) => bulk({ ...context, optionsOf: inAnHour });
 
 /** Drains messages that were delayed, and have all fallen due. */
 export const delayedDrain = (context) => drain({ ...context, optionsOf: () => ({ delay: 200 }), settleMs: 250 });

@@ -7,53 +7,41 @@ import { promisify } from 'node:util';
 import { startChild } from '../harness/child.mjs';
 import { median } from '../harness/meter.mjs';
 import { commandPath } from '../harness/product.mjs';
-import { Tally } from '../harness/tally.mjs';
-import { analyze, expectSize, fill } from './steps.mjs';
+import { drain } from './basic.mjs';
+import { expectSize, fill } from './steps.mjs';
 
 const script = (name) => new URL(`./${name}.mjs`, import.meta.url);
 
-/**
- * Drains a queue with `processes` consumers that have never done anything else, so their memory is a consumer's alone.
- * `delayed` more messages are not due for an hour. Also times counting the full queue.
- */
-export async function drainElsewhere(context) {
-  const { sender, name, count, processes, delayed = 0, timed, trial } = context;
-  const queue = await sender.queue(name);
-  await fill(queue, { ...context, count: delayed, optionsOf: () => ({ delay: 3_600_000 }) });
-  await fill(queue, context);
-  await analyze(trial);
-  const statsTimes = [];
-  for (let tries = 0; tries < 3; tries++)
-    statsTimes.push((await timed(() => expectSize(queue, count + delayed))).seconds);
+/** Consumer processes last as long as the trial, so that its first rounds warm them up. */
+let children;
 
-  const tally = new Tally(count);
-  const children = Array.from({ length: processes }, () => startChild(script('consumer-process'), { trial, name }));
-  const tell = (order) =>
+async function consumerProcesses(tally, { name, processes, trial }) {
+  children ??= Array.from({ length: processes }, () => startChild(script('consumer-process'), trial));
+  const orderAll = (message) =>
     Promise.all(
-      children.map(async (child) => {
-        child.process.send(order);
-        for (;;) {
-          const message = await child.next();
-          if (!message.handled) return message;
-        }
+      children.map((child) => {
+        child.process.send(message);
+        return child.next(({ handled }) => !handled);
       }),
     );
-  await Promise.all(children.map((child) => child.next()));
-  for (const child of children) {
-    child.process.on('message', ({ handled = [] }) => {
-      for (const n of handled) tally.add(n);
-    });
+  function count({ handled = [] }) {
+    for (const n of handled) tally.add(n);
   }
-  let reports;
-  const time = await timed(async () => {
-    await tell('start');
-    await tally.all();
-    reports = await tell('stop');
-  });
-  for (const child of children) child.process.disconnect();
-  tally.verify((await queue.size()) - delayed);
-  const peakMb = Math.max(...reports.map((report) => report.peakMb));
-  return { ...time, count, peakMb, statsMs: median(statsTimes) * 1000 };
+  await orderAll({ order: 'prepare', name });
+  for (const child of children) child.process.on('message', count);
+  return {
+    start: () => orderAll({ order: 'start' }),
+    async stop() {
+      this.peakMb = Math.max(...(await orderAll({ order: 'stop' })).map(({ peakMb }) => peakMb));
+      for (const child of children) child.process.off('message', count);
+    },
+  };
+}
+
+/** Drains with `processes` that only ever consume, so their memory is a consumer's. No other can reach `memory:`. */
+export function drainElsewhere(context) {
+  if (context.trial.backend === 'memory') return drain(context);
+  return drain({ ...context, consumerFor: (tally) => consumerProcesses(tally, context) });
 }
 
 /** The median milliseconds from starting a process to its first send being stored, on a store that is set up. */

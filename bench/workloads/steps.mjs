@@ -21,6 +21,8 @@ export async function fill(queue, { count, bytes, bodyOf, optionsOf }) {
   }
 }
 
+export const inAnHour = () => ({ delay: 3_600_000 });
+
 /** Opens connections of the application's own to the PostgreSQL under test. */
 export async function connectPostgres(url, count = 1) {
   const { Client } = await import('pg');
