@@ -13,7 +13,7 @@ import { type Handler, type Handlers, listHandlers } from './consumer/handler.ts
 import type { Sink } from './consumer/pipeline.ts';
 import { type Deliveries, type ReceiveOptions, Receiver } from './consumer/receive.ts';
 import { type ConsumeOptions, type ConsumerSettings, consumerSettings } from './consumer/settings.ts';
-import type { ClientEvents } from './events.ts';
+import type { ClientEvents, ListenOptions } from './events.ts';
 import { ChildPool, type Isolated, isIsolated } from './isolation/isolated.ts';
 import type { Outgoing, SendResult } from './message/outgoing.ts';
 import { checkQueueName, liveQueueOf } from './names.ts';
@@ -156,8 +156,12 @@ export class Client implements AsyncDisposable {
   }
 
   /** Listens for an event, and returns the function that stops listening. */
-  on<Event extends keyof ClientEvents>(event: Event, listener: (payload: ClientEvents[Event]) => unknown): () => void {
-    return this.#runtime.events.on(event, listener);
+  on<Event extends keyof ClientEvents>(
+    event: Event,
+    listener: (payload: ClientEvents[Event]) => unknown,
+    options: ListenOptions = {},
+  ): () => void {
+    return this.#runtime.events.on(event, listener, options);
   }
 
   /** Asks the store, and answers within 2 s. Never rejects. */

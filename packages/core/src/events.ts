@@ -3,7 +3,7 @@ import { describeError } from './errors.ts';
 import { Log, type Logger } from './log.ts';
 import type { Failure, Message } from './message/message.ts';
 import type { SendResult } from './message/outgoing.ts';
-import { checkChoice, checkFunction } from './options.ts';
+import { checkChoice, checkFunction, checkOptions } from './options.ts';
 
 /** What each event of a client carries. An outcome's event fires once the store has it. */
 export interface ClientEvents {
@@ -25,6 +25,12 @@ export interface ClientEvents {
   overrun: { readonly message: Message };
   /** A failure that no call of yours could reject with, such as a dropped connection. */
   error: Error;
+}
+
+/** Options of `client.on`. */
+export interface ListenOptions {
+  /** For a listener that only counts, so that a failure is still logged unless another hears it. */
+  readonly passive?: boolean | undefined;
 }
 
 type Listener<Event extends keyof ClientEvents> = (payload: ClientEvents[Event]) => unknown;
@@ -64,25 +70,32 @@ export class Events {
     error: [],
   };
 
+  readonly #passive = new WeakSet<object>();
+
   constructor(logger: Logger) {
     this.log = new Log(logger);
   }
 
-  on<Event extends keyof ClientEvents>(event: Event, listener: Listener<Event>): () => void {
+  on<Event extends keyof ClientEvents>(event: Event, listener: Listener<Event>, options: ListenOptions): () => void {
     checkChoice<string>(event, 'The event', Object.keys(this.listeners));
     checkFunction(listener, 'The listener');
+    checkOptions(options, ['passive'], 'on');
+    const own: Listener<Event> = (payload) => listener(payload);
+    if (options.passive) this.#passive.add(own);
     // Lists are replaced, never changed, so that a listener may unsubscribe while it is being called.
     const listeners = this.listeners as Record<Event, Listener<Event>[]>;
-    listeners[event] = [...listeners[event], listener];
+    listeners[event] = [...listeners[event], own];
     return () => {
-      listeners[event] = listeners[event].filter((other) => other !== listener);
+      listeners[event] = listeners[event].filter((other) => other !== own);
     };
   }
 
   emit<Event extends keyof ClientEvents>(event: Event, payload: ClientEvents[Event]): void {
     const listeners: Listener<Event>[] = this.listeners[event];
-    const unheard = listeners.length === 0 && UNHEARD[event];
-    if (unheard) this.log.write(unheard[0], () => unheard[1](payload));
+    const unheard = UNHEARD[event];
+    if (unheard && listeners.every((listener) => this.#passive.has(listener))) {
+      this.log.write(unheard[0], () => unheard[1](payload));
+    }
     for (const listener of listeners) {
       try {
         const result = listener(payload);

@@ -25,7 +25,7 @@ export type { Deliveries, Delivery, ReceiveOptions } from './consumer/receive.ts
 export type { Activator, Backoff, ConsumeOptions } from './consumer/settings.ts';
 export { type Duration, parseDuration, type When } from './duration.ts';
 export * from './errors.ts';
-export type { ClientEvents } from './events.ts';
+export type { ClientEvents, ListenOptions } from './events.ts';
 export { newId } from './id.ts';
 export { type Isolated, isolated } from './isolation/isolated.ts';
 export { LIMITS } from './limits.ts';

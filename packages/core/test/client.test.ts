@@ -153,6 +153,7 @@ test('a consumer stops claiming while the store owes it 10,000 acknowledgements'
 test('unheard failures are logged on one line each, without flooding, and a listener that throws is reported', async () => {
   const { client, lines } = await open();
   client.on('started', () => Promise.reject(new Error('listener')));
+  client.on('retried', () => {}, { passive: true });
   const started = next(client, 'started', 500);
   await client.consume('q', () => Promise.reject(new Error('bad\nline redis://:secret@host')), { backoff: '1h' });
   await client.producer('q').sendBatch(Array.from({ length: 500 }, () => Job(1)));
