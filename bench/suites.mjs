@@ -103,6 +103,12 @@ const wide = [
   row('flood, schema', basic.flood, { needs: 'ackord', through: 'schema' }, ofFlood),
   row('flood, telemetry', basic.flood, { needs: 'ackord', through: 'telemetry' }, ofFlood),
   row('drain, inversify', basic.drain, { needs: 'ackord', through: 'inversify' }, ofDrain),
+  row(
+    'drain, inversify per message',
+    basic.drain,
+    { needs: 'ackord', through: 'inversify', perMessage: true },
+    ofDrain,
+  ),
   row('ackord send --file', processes.commandSend, COMMAND, { ...SERVERS, quick: { count: 2000 } }),
   row('ackord move', processes.commandMove, COMMAND, { ...SERVERS, quick: { count: 2000 } }),
 ];

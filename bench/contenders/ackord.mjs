@@ -4,7 +4,7 @@ const { connect, defineMessage, isolated } = await importProduct('ackord');
 
 export async function open({ url, params }) {
   const { concurrency, needs } = params;
-  const extension = params.through ? await (await import('./ackord-extensions.mjs'))[params.through]() : {};
+  const extension = params.through ? await (await import('./ackord-extensions.mjs'))[params.through](params) : {};
   const Job = defineMessage('job', extension.schema);
   const client = await connect({ url, ...extension.connectOptions });
   await extension.attach?.(client);
@@ -39,7 +39,7 @@ export async function open({ url, params }) {
         ),
       ];
     }
-    return extension.handlersFor?.(Job, handler) ?? [Job.handler(({ body }) => handler(body))];
+    return [Job.handler(({ body }) => handler(body))];
   }
 
   const sendOptions = (options) => (options?.key ? { unique: { key: options.key, onDuplicate: 'keep' } } : options);
@@ -54,7 +54,8 @@ export async function open({ url, params }) {
           let consumer;
           return {
             async start() {
-              consumer = await client.consume(name, handlersFor(handler), consumeOptions);
+              consumer = await (extension.consume?.({ client, name, Job, handler, concurrency }) ??
+                client.consume(name, handlersFor(handler), consumeOptions));
             },
             stop: () => consumer.stop(),
           };

@@ -10,7 +10,7 @@
 const contender = (file, backends, features, more) => ({
   backends,
   features: features.split(' '),
-  open: async (trial) => (await import(`./${file}.mjs`)).open(trial),
+  open: async (trial) => (await import(new URL(`${file}.mjs`, import.meta.url).href)).open(trial),
   ...more,
 });
 
