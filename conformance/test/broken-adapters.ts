@@ -12,7 +12,7 @@ import {
 
 /**
  * Faults to put on the memory adapter. `change` replaces some of its members; `context` replaces what it is opened with.
- * Each pattern in `caught` must match the failure of a case of that law.
+ * Each pattern in `caught` must match the failure of a case of that law. `only` narrows the cases, to save time.
  */
 export const BROKEN = [
   {
@@ -48,6 +48,7 @@ export const BROKEN = [
       };
     },
     caught: [/\[adapter\].*all 400 records, but saw 396/s, /\[client\].*600 deliveries, but saw '594/s],
+    only: /exactly once/,
   },
   {
     law: 2,
@@ -58,6 +59,7 @@ export const BROKEN = [
       return { send: (queue, records, token) => inner.send(queue, records.flatMap(double), token) };
     },
     caught: [/\[adapter\].*4 duplicated/s, /\[client\].*6 duplicated/s],
+    only: /exactly once/,
   },
   {
     law: 2,
@@ -68,6 +70,7 @@ export const BROKEN = [
       return { send: (queue, records, token) => inner.send(queue, records.filter(isNew), token) };
     },
     caught: [/3 records to be claimed, but saw \[ 'twin' \]/],
+    only: /share an id/,
   },
   {
     law: 3,
@@ -77,12 +80,14 @@ export const BROKEN = [
       body: record.body.replace(/\b\d{16}\b/g, (digits) => Number(digits).toPrecision(14)),
     })),
     caught: [/\[adapter\].*the claimed records/s, /\[client\].*to be -?9007199254740991, but saw/s],
+    only: /as they were given|awkward bodies/,
   },
   {
     law: 3,
     fault: 'cuts a body off at 16 MiB',
     change: changeRecords((record) => ({ ...record, body: record.body.slice(0, 2 ** 24) })),
     caught: [/\[adapter\].*but saw 16777216/s, /\[client\].*the same bytes/s],
+    only: /24 MiB|size limit/,
   },
   {
     law: 4,
@@ -106,13 +111,14 @@ export const BROKEN = [
     law: 5,
     fault: 'delivers 100 ms early',
     change: changeRecords((record) => (record.delay > 100 ? { ...record, delay: record.delay - 100 } : record)),
-    caught: [/\[adapter\].*the dueAt of "delay"/s, /\[client\].*a wait of \d+ ms/s],
+    caught: [/\[adapter\].*the dueAt of "delay"/s, /\[client\].*a wait of \d+ ms/s, /\[client\].*the wait to be/s],
   },
   {
     law: 5,
     fault: 'delivers 600 ms late',
     change: changeRecords((record) => (record.delay ? { ...record, delay: record.delay + 600 } : record)),
     caught: [/\[client\].*within 250 ms/s],
+    only: /runs on time/,
   },
   {
     law: 5,
@@ -175,6 +181,7 @@ export const BROKEN = [
       },
     }),
     caught: [/kept until it is purged.*"dead":60.*dead: 10/s],
+    only: /kept until it is purged/,
   },
   {
     law: 13,

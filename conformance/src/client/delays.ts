@@ -27,7 +27,7 @@ export const delayCases = casesOf({ law: 5 }, [
     async run(t) {
       const lateness = new Map<unknown, () => number>();
       const observed: { body: unknown; early: number; late: number }[] = [];
-      const start = Date.now();
+      const sentAt = new Map<unknown, number>();
       const work = ({ body, dueAt }: Message) => {
         observed.push({ body, early: Number(dueAt) - Date.now(), late: lateness.get(body)?.() ?? 0 });
       };
@@ -35,6 +35,7 @@ export const delayCases = casesOf({ law: 5 }, [
       await peer.send('far', { delay: '1h' });
       const delays = [900, 150, 650, 400];
       for (const [index, delay] of delays.entries()) {
+        sentAt.set(delay, Date.now());
         await peer.send(delay, index % 2 ? { delay } : { at: new Date(Date.now() + delay) });
         const elapsed = t.stopwatch();
         lateness.set(delay, () => elapsed() - delay);
@@ -42,7 +43,7 @@ export const delayCases = casesOf({ law: 5 }, [
       await seen.count(delays.length);
       onceEach(seen.bodies, delays, 'the messages');
       for (const [index, { body, early, late }] of observed.entries()) {
-        const waited = (seen.times[index] ?? 0) - start;
+        const waited = Number(seen.times[index]) - Number(sentAt.get(body));
         check(waited >= Number(body) - ROUNDING && early <= ROUNDING, `a wait of ${body} ms`, { waited, early });
         t.inTime(late, t.guarantees.delayPrecision, `the message delayed by ${body} ms to start, once due,`);
       }
