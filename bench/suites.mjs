@@ -82,7 +82,6 @@ const wide = [
   row('drain, 64 KiB', basic.drain, large(64 * KIB)),
   row('drain, 1 MiB', basic.drain, large(KIB * KIB)),
   row('send, 64 KiB', basic.send, large(64 * KIB), SERVERS),
-  row('send, 1 MiB', basic.send, large(KIB * KIB), SERVERS),
   row('drain, concurrency 1', basic.drain, { concurrency: 1 }),
   row('drain, concurrency 10', basic.drain, { concurrency: 10 }),
   row('drain, 4 processes', processes.drainElsewhere, { processes: 4, least: 500 }, SERVERS),
@@ -91,7 +90,7 @@ const wide = [
   row('delayed bulk', features.delayedBulk, { needs: 'delay', least: 1000 }),
   row('delayed drain', features.delayedDrain, { needs: 'delay', least: 1000 }, ofDrain),
   row('retries', features.retries, { needs: 'retry' }, ofDrain),
-  row('dead letters', features.deadLetters, { needs: 'dead' }, ofDrain),
+  row('dead letters', features.deadLetters, { needs: 'dead', step: 'die' }, ofDrain),
   row('redrive', features.deadLetters, { needs: 'dead', step: 'redrive', count: 5000, warmUp: 200 }),
   row('topic', features.topic, { needs: 'topic' }),
   row(
@@ -173,12 +172,16 @@ const loadTests = [
   ),
 ];
 
+/** To save time. In the main suite's drains, the other peers are many times faster than BullMQ on PostgreSQL. */
+const slowestOnPostgres = (contender, backend, { name }) =>
+  contender === 'BullMQ' && backend === 'postgres' && /drain|retries/.test(name);
+
 /** `seconds` is how long a measured round should last, and `runs` how many processes give a median. */
 export const suites = {
   main: { rows: main, backends: ['redis', 'postgres', 'memory'], seconds: 1, runs: 3 },
   features: { rows: feature, backends: NOT_KESTREL.on, seconds: 0.7, runs: 1 },
-  wide: { rows: wide, backends: ALL, seconds: 0.5, runs: 1 },
+  wide: { rows: wide, backends: ALL, seconds: 0.4, runs: 1, omit: slowestOnPostgres },
   scale: { rows: scale, backends: ALL, seconds: 1, runs: 1 },
-  kestrel: { rows: kestrel, backends: ['kestrel', 'kestrel-nosync'], seconds: 0.7, runs: 3 },
+  kestrel: { rows: kestrel, backends: ['kestrel', 'kestrel-nosync'], seconds: 0.5, runs: 3 },
   load: { rows: loadTests, backends: ALL, seconds: 1, runs: 1, compares: false },
 };

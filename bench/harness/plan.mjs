@@ -53,7 +53,9 @@ export function plan(options) {
             suite: suiteName,
             workload: row.name,
             backend,
-            contenders: Object.keys(contenders).filter((name) => canRun(name) && takesPart(name, row, backend)),
+            contenders: Object.keys(contenders).filter(
+              (name) => canRun(name) && takesPart(name, row, backend) && !suite.omit?.(name, backend, row),
+            ),
             params: { ...row.params, ...(options.quick && row.quick), ...options.set },
             seconds: options.seconds ?? (options.quick ? 0.25 : suite.seconds),
             runs: options.runs ?? (options.quick ? 1 : suite.runs),

@@ -52,10 +52,11 @@ export async function deadLetters(context) {
     failures.add(n);
     throw new Error('this message always fails');
   });
-  const dying = await timed(() => consumeAll(failing, failures));
+  const run = (which, work) => (which === step ? timed(work) : work());
+  const dying = await run('die', () => consumeAll(failing, failures));
   failures.verify(await queue.size());
   await analyze(trial);
-  const redriving = await timed(() => queue.redrive());
+  const redriving = await run('redrive', () => queue.redrive());
   await expectSize(queue, count);
   return { ...(step === 'redrive' ? redriving : dying), count };
 }
