@@ -4,20 +4,20 @@
 -- ARGV: the claim's id, max, maxBytes, the lease in milliseconds, and how many delayed entries to pass over, or '' to
 -- take no delayed ones.
 -- Returns the time, the next due time, and either the ARGV[5] with which to try again, or the lease's name, its
--- contents and their texts.
+-- contents and, unless they are large, their texts.
 
 if total == 0 then return { now } end
 
 local max, passOver = ARGV[2] + 0, tonumber(ARGV[5])
 local wanted, bytesLeft = max, math.max(1, math.min(ARGV[3] + 0, MOST_BYTES))
-local contents, numbers, masks, taken = {}, {}, {}, 0
+local contents, numbers, masks, taken, bytes = {}, {}, {}, 0, 0
 
 local function hasRoom()
   return wanted > 0 and bytesLeft > 0 and taken < MOST_ENTRIES
 end
 
 local function take(ticket, origin, number, count, size)
-  taken, wanted, bytesLeft = taken + 1, wanted - count, bytesLeft - size
+  taken, wanted, bytes, bytesLeft = taken + 1, wanted - count, bytes + size, bytesLeft - size
   contents[2 * taken - 1], contents[2 * taken] = ticket, origin
   numbers[taken], masks[taken] = number, count == 1 and 1 or maskOfFirst(count)
 end
@@ -66,7 +66,7 @@ local function takeDelayed()
       withdraw(entry, 'delayed')
       if line ~= '' and entry.turn == '' then
         unindex(entry)
-        entry.turn, origin = hex(takeNumbers(1)), 'unjoined'
+        entry.turn, origin = nextNumber(), 'unjoined'
         index(entry)
       end
       take(entry.ticket, origin, entry.number, 1, entry.size)
@@ -90,8 +90,10 @@ if taken == 0 then
 end
 
 -- The number tells two claims apart even if a call is replayed.
-local lease = { name = hex(takeNumbers(1)) .. ARGV[1], count = max - wanted, masks = masks }
-local text, texts = table.concat(contents, '\n'), read('HMGET', DATA, unpack(numbers))
+local lease = { name = nextNumber() .. ARGV[1], count = max - wanted, masks = masks }
+local text = table.concat(contents, '\n')
+-- Lua copies and hashes every string. Past this size, that costs more than a second round trip for the client.
+local texts = bytes < 2 ^ 19 and read('HMGET', DATA, unpack(numbers))
 held = held + lease.count
 write('HSET', DATA, 'lease:' .. lease.name, text)
 write('ZADD', LEASES, string.format('%d', now + ARGV[4]), lease.name)

@@ -1,24 +1,23 @@
 #!lua
--- uses: tickets, token
--- Stores runs of records that are due now and have no group or key. This is send.lua with only what they need.
--- ARGV: the sequence, then a label and a text for each run.
+-- uses: state, token
+-- Stores runs of records that are due now and have no group or key. This is send.lua with only what they need, since
+-- a caller that awaits each send waits for every microsecond of it.
+-- ARGV: the sequence, then for each run its label, count, priority and text.
 
 local TOKEN, sequence = KEYS[4], ARGV[1]
-if recall(TOKEN, sequence) then return '' end
+if recall(TOKEN, sequence) then return 0 end
 
-for argument = 2, #ARGV, 2 do
-  local label = ARGV[argument]
-  local count, priority = string.match(label, ' (%d+) %d+ (%-?%d+)$', 38)
-  local place = takeNumbers(count)
-  local number = hex(place)
-  local ticket = ticketOf(label, now, 0, number, '', '')
-  write('HSET', DATA, number, ARGV[argument + 1])
-  write('ZADD', READY, scoreOf(priority, place), ticket)
-  write('ZADD', IDS, '0', ticket)
-  total = total + count
+local due = string.format(' %d 0 ', now)
+for at = 2, #ARGV, 4 do
+  local place, count = lastNumber + 1, ARGV[at + 1] + 0
+  local number = string.format(NUMBER, place)
+  local ticket = ARGV[at] .. due .. number .. '  '
+  lastNumber, total = lastNumber + count, total + count
+  redis.call('HSET', DATA, number, ARGV[at + 3], 'state', string.format(STATE, lastNumber, total, held))
+  redis.call('ZADD', READY, string.format('%d', place - ARGV[at + 2] * PLACES), ticket)
+  redis.call('ZADD', IDS, '0', ticket)
 end
 
-news = true
-commit()
 remember(TOKEN, sequence, '')
-return ''
+redis.pcall('PUBLISH', DATA, '')
+return 0

@@ -50,7 +50,11 @@ async function open(source: RedisSource, context: AdapterContext): Promise<Adapt
       lookup: lookupOf(store),
       registry: registryOf(store),
     },
-    send: (queue, records, token, signal) => send(store, queue, records, token, signal),
+    send(queue, records, token, signal) {
+      const sending = send(store, queue, records, token, signal);
+      wakeups.anticipate(queue);
+      return sending;
+    },
     claim: (queue, request, signal) => claim(store, queue, request, signal),
     settle: (queue, outcomes, signal) => settle(store, queue, outcomes, signal),
     renew: (queue, receipts, lease, signal) => renew(store, queue, receipts, lease, signal),

@@ -17,13 +17,14 @@ export interface Receipt {
   readonly mask: number;
 }
 
+type Texts = (Buffer | null)[];
 type Reply = [
   now: number,
   nextDueAt?: number | null,
   again?: Buffer | null,
   lease?: Buffer,
   contents?: Buffer,
-  texts?: (Buffer | null)[],
+  texts?: Texts | null,
 ];
 
 export async function claim(
@@ -42,17 +43,34 @@ export async function claim(
       passOver = again.toString();
       continue;
     }
-    const records = texts ? recordsOf(String(name), String(contents).split('\n'), texts) : [];
-    return { records, now, nextDueAt: nextDueAt ?? undefined };
+    const entries = name ? entriesOf(String(name), String(contents)) : [];
+    const stored = texts ?? (name ? await fetchTexts(store, queue, entries, signal) : []);
+    return { records: recordsOf(entries, stored), now, nextDueAt: nextDueAt ?? undefined };
   }
 }
 
-function recordsOf(lease: string, contents: string[], texts: (Buffer | null)[]): ClaimedRecord<Receipt>[] {
+function entriesOf(lease: string, contents: string): HeldEntry[] {
+  const lines = contents.split('\n');
+  const entries: HeldEntry[] = [];
+  for (let at = 0; at < lines.length; at += 2) {
+    entries.push({ lease, slot: at / 2 + 1, ticket: lines[at] as string, origin: lines[at + 1] as string });
+  }
+  return entries;
+}
+
+/** Reads the texts that were too large for the script to return. Once the lease is gone they may be others', so none. */
+async function fetchTexts({ claims, keys }: Store, queue: string, entries: HeldEntry[], signal?: AbortSignal) {
+  const numbers = entries.map(({ ticket }) => ticket.split(' ')[7] as string);
+  const args = [keys.of(queue, 'data'), `held:${entries[0]?.lease}`, ...numbers];
+  const [lease, ...texts] = await claims.command<Texts>('hmget', args, signal);
+  return lease ? texts : [];
+}
+
+function recordsOf(entries: HeldEntry[], texts: Texts): ClaimedRecord<Receipt>[] {
   const records: ClaimedRecord<Receipt>[] = [];
   texts.forEach((text, index) => {
-    const ticket = contents[2 * index] as string;
-    const entry = { lease, slot: index + 1, ticket, origin: contents[2 * index + 1] as string };
-    const [onlyId, from, count, , , due, lapseCount] = ticket.split(' ', 7);
+    const entry = entries[index] as HeldEntry;
+    const [onlyId, from, count, , , due, lapseCount] = entry.ticket.split(' ', 7);
     const dueAt = Number(due);
     const lapses = Number(lapseCount);
     readRun(text, Number(count), ({ id, envelope, body }, position) => {

@@ -29,6 +29,10 @@ export class NewEntry {
     this.#lastId = record.id;
   }
 
+  get count(): number {
+    return this.#count;
+  }
+
   get text(): string {
     return this.#text;
   }

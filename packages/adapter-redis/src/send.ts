@@ -15,7 +15,7 @@ export async function send(
   const token = keys.of(queue, `sender:${sender}`);
   if (entries.every(({ record }) => isPlain(record))) {
     const args = [String(sequence)];
-    for (const { label, text } of entries) args.push(label, text);
+    for (const { label, count, record, text } of entries) args.push(label, `${count}`, `${record.priority ?? 0}`, text);
     await main.runDurably('send-plain', [...keys.plainQueue(queue), token], args, signal);
     return undefined;
   }

@@ -46,6 +46,15 @@ export class Wakeups {
     };
   }
 
+  /**
+   * Wakes this adapter's own watchers of a queue while a send to it is still on its way. Their claims follow it on the
+   * same connection, and so need not wait a round trip for the server's word.
+   */
+  anticipate(queue: string): void {
+    const { keys, main, claims } = this.#store;
+    if (this.#watchers.size > 0 && claims === main) this.#wake(keys.channel(queue));
+  }
+
   close(): void {
     this.#closing.abort();
     this.#connection?.close();

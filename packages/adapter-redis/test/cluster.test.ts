@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Cluster } from 'ioredis';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { batch, eventually, expectWorking, open, queueOf, watching } from './support.ts';
+import { batch, eventually, expectWorking, OWN_SEND_WAKES, open, queueOf, watching } from './support.ts';
 import { makeCertificate, startCluster } from './topologies.ts';
 
 let tls;
@@ -23,7 +23,7 @@ test('queues spread over a cluster, each in one slot, and are woken and listed, 
   for (const name of names) {
     const watcher = await watching(adapter, name);
     await queueOf(adapter, name).send(batch(3, (index) => [{}, { group: 'g' }, { at: 1 }][index]));
-    await eventually(() => watcher.wakes).toBe(2);
+    await eventually(() => watcher.wakes).toBe(1 + OWN_SEND_WAKES);
   }
   for (const { admin } of cluster.primaries) expect(await admin.keys('ackord:shop:*')).not.toEqual([]);
   expect((await adapter.queues()).sort()).toEqual(names.toSorted());

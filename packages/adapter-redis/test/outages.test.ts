@@ -8,6 +8,7 @@ import {
   eventually,
   expectWorking,
   inspector,
+  OWN_SEND_WAKES,
   open,
   privateRedis,
   queueOf,
@@ -33,7 +34,7 @@ test('after a crash, calls and wake-ups resume, and holds are still good', async
   await eventually(() => watcher.wakes).toBe(1);
   expect(await queue.settle('remove', held)).toBeUndefined();
   await queue.send([record('later')]);
-  await eventually(() => watcher.wakes).toBe(2);
+  await eventually(() => watcher.wakes).toBe(1 + OWN_SEND_WAKES);
   expect(bodies(await queue.drain())).toEqual(['m1', 'm2', 'later']);
   expect(errors).toHaveLength(1);
 });
@@ -100,7 +101,7 @@ test('half-open connections are replaced: soon after an abort, and unasked a lit
   expect(await unanswered).toBeInstanceOf(StoreError);
   await eventually(() => watcher.wakes).toBe(2);
   await expectWorking(waiting);
-  await eventually(() => watcher.wakes).toBe(3);
+  await eventually(() => watcher.wakes).toBe(2 + OWN_SEND_WAKES);
 });
 
 test('with a frozen server, opening gives up and closing ends the calls under way', async () => {

@@ -1,6 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { expect, inject, test } from 'vitest';
-import { eventually, expectWorking, inspector, open, privateRedis, queueOf, record, watching } from './support.ts';
+import {
+  eventually,
+  expectWorking,
+  inspector,
+  OWN_SEND_WAKES,
+  open,
+  privateRedis,
+  queueOf,
+  record,
+  watching,
+} from './support.ts';
 
 test.each([
   {},
@@ -17,7 +27,7 @@ test.each([
   const watcher = await watching(adapter);
   watcher.wakes = 0;
   await queue.send([record('a')]);
-  await eventually(() => watcher.wakes).toBe(1);
+  await eventually(() => watcher.wakes).toBe(OWN_SEND_WAKES);
   expect(await queue.stats()).toMatchObject({ ready: 1, delayed: 0, active: 0 });
   expect(await adapter.queues()).toEqual(['jobs']);
   expect(await queue.drain()).toHaveLength(1);

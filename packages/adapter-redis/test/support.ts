@@ -15,6 +15,8 @@ import { type RedisSource, redis } from '../src/index.ts';
 
 export const CAPABILITIES = ['lapses', 'priority', 'unique', 'groups', 'lookup', 'registry'] as const;
 export const HOUR = 3_600_000;
+/** A send wakes its own adapter's watchers as it leaves, and again when the server publishes it. */
+export const OWN_SEND_WAKES = 2;
 
 export function contextOf(fields?: Partial<AdapterContext>): AdapterContext {
   const signal = AbortSignal.timeout(10_000);

@@ -1,10 +1,14 @@
--- uses: tickets
+-- uses: writes
 -- An entry is a run of up to 32 plain records, or one record of any kind. Unless it is held, it is in READY, in DELAYED,
 -- or parked behind another of its line. A line is the entries of one group or of one unique key, in order of their turns.
 
 local DELAYED, LEASES, LINES = KEYS[4], KEYS[5], KEYS[6]
 -- Bound the entries and the bytes that one call works on, and so the time for which it holds the server.
 local MOST_ENTRIES, MOST_BYTES = 1000, 8 * 2 ^ 20
+
+local function nextNumber()
+  return string.format(NUMBER, takeNumbers(1))
+end
 
 local function parse(ticket)
   local id, from, count, size, priority, due, lapses, number, turn, line =
@@ -40,8 +44,8 @@ local occupied = {}
 
 -- A ticket never changes. To change an entry: unindex it, set its fields, and index it again.
 local function index(entry)
-  local label = entry.id .. ' ' .. entry.from .. ' ' .. string.format('%d %d %d', entry.count, entry.size, entry.priority)
-  entry.ticket = ticketOf(label, entry.due, entry.lapses, entry.number, entry.turn, entry.line)
+  entry.ticket = string.format('%s %s %d %d %d %d %d %s %s %s', entry.id, entry.from, entry.count, entry.size,
+    entry.priority, entry.due, entry.lapses, entry.number, entry.turn, entry.line)
   write('ZADD', IDS, '0', entry.ticket)
   if entry.turn ~= '' then write('ZADD', LINES, '0', lineMember(entry)) end
 end
@@ -61,7 +65,7 @@ end
 
 -- Stores the text of a new entry. It is not indexed yet.
 local function create(entry, text)
-  entry.number, entry.size = hex(takeNumbers(1)), #text
+  entry.number, entry.size = nextNumber(), #text
   write('HSET', DATA, entry.number, text)
   return entry
 end
@@ -72,7 +76,7 @@ end
 
 -- Puts an entry at the back of those that can be claimed.
 local function admit(ticket, priority, count)
-  write('ZADD', READY, scoreOf(priority, takeNumbers(count)), ticket)
+  write('ZADD', READY, string.format('%d', takeNumbers(count) - priority * PLACES), ticket)
   news = true
 end
 
@@ -92,7 +96,7 @@ local function enqueue(entry)
     index(entry)
     delay(entry, entry.due)
   elseif entry.line ~= '' and entry.turn == '' then
-    entry.turn = hex(takeNumbers(1))
+    entry.turn = nextNumber()
     index(entry)
     if not occupied[entry.line] then admitIfFirst(entry) end
     occupied[entry.line] = true

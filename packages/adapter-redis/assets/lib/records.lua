@@ -38,7 +38,7 @@ local function storeRecords(descriptions, firstText)
     if status then
       duplicates[#duplicates + 1] = { position, status, survivor }
     else
-      local entry = createSingle(id, text, priority, due, rule and hex(takeNumbers(1)) or '', line or '')
+      local entry = createSingle(id, text, priority, due, rule and nextNumber() or '', line or '')
       entry.from, entry.count = from, count + 0
       total = total + count
       if behindDue and line and not rule and due <= now then
