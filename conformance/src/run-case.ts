@@ -30,14 +30,17 @@ export async function runCase(testCase: Case, subject: Subject): Promise<void> {
     const limit = trial.harness.patience * 4;
     const errors: unknown[] = [];
     const step = async (what: string, work: Promise<unknown>) => {
-      if (!(await within(systemClock, limit, work))) throw new Error(`${what} did not finish in ${limit} ms`);
+      const elapsed = trial.stopwatch();
+      while (!(await within(systemClock, limit - elapsed(), work))) {
+        if (elapsed() >= limit) throw new Error(`${what} did not finish in ${limit} ms`);
+      }
     };
     const note = (error: unknown) => errors.push(error);
     await step('the case', testCase.run(trial)).catch(note);
+    const excused = errors[0] instanceof Late || trial.stalls.longest > DISTURBING_STALL;
     const cleanUp = trial.end().then((failures) => errors.push(...failures));
     await step('cleaning up', cleanUp).catch(note);
     if (errors.length === 0) return;
-    const excused = errors[0] instanceof Late || trial.stalls.longest > DISTURBING_STALL;
     if (!testCase.timed || !excused || tries === TIMED_TRIES) throw new ConformanceError(testCase, errors[0]);
   }
 }

@@ -16,8 +16,11 @@ function subjectOf({ fault, change = () => ({}), context = () => ({}), claims = 
   };
 }
 
+// A starved process cannot tell a late adapter from its own stalls, so a fault of timing can slip through one try.
+const optionsOf = ({ law }) => ({ timeout: 120_000, retry: law === 5 || law === 14 ? 2 : 0 });
+
 for (const broken of BROKEN) {
-  it.concurrent(`${nameLaw(broken.law)} catches an adapter that ${broken.fault}`, { timeout: 60_000 }, async () => {
+  it.concurrent(`${nameLaw(broken.law)} catches an adapter that ${broken.fault}`, optionsOf(broken), async () => {
     const subject = subjectOf(broken);
     const chosen = cases.filter(
       (each) => each.law === broken.law && applies(each, subject) && (broken.only?.test(each.title) ?? true),

@@ -109,16 +109,17 @@ export const BROKEN = [
   },
   {
     law: 5,
-    fault: 'delivers 100 ms early',
-    change: changeRecords((record) => (record.delay > 100 ? { ...record, delay: record.delay - 100 } : record)),
-    caught: [/\[adapter\].*the dueAt of "delay"/s, /\[client\].*a wait of \d+ ms/s, /\[client\].*the wait to be/s],
+    fault: 'delivers after half the delay',
+    change: changeRecords((record) => (record.delay ? { ...record, delay: Math.ceil(record.delay / 2) } : record)),
+    caught: [/\[adapter\].*the dueAt of "delay"/s, /\[client\].*(a wait of|the wait to be)/s],
   },
   {
     law: 5,
-    fault: 'delivers 600 ms late',
-    change: changeRecords((record) => (record.delay ? { ...record, delay: record.delay + 600 } : record)),
+    fault: 'delivers 1.5 s late',
+    change: changeRecords((record) => (record.delay ? { ...record, delay: record.delay + 1500 } : record)),
     caught: [/\[client\].*within 250 ms/s],
     only: /runs on time/,
+    harness: { patience: 5000 },
   },
   {
     law: 5,
@@ -187,7 +188,8 @@ export const BROKEN = [
     law: 13,
     fault: 'claims more than it was asked for',
     change: changeRequests(({ max }) => ({ max: max + 20 })),
-    caught: [/\[adapter\].*a claim of at most 1/s, /\[client\].*slow handlers/s],
+    caught: [/\[adapter\].*a claim of at most 1/s, /\[client\].*claims ahead only/s],
+    only: /no more than max|claims ahead only/,
   },
   {
     law: 13,

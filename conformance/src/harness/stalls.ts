@@ -7,7 +7,7 @@ export class StallMeter {
   longest = 0;
   #total = 0;
   #last = performance.now();
-  readonly #timer = setInterval(() => this.total(), TICK);
+  readonly #timer = setInterval(() => this.total(), TICK).unref();
 
   /** Milliseconds stalled so far. */
   total(): number {

@@ -109,7 +109,6 @@ export class Trial {
   /** Closes what the case opened and deletes what it stored. Returns what went wrong in that. */
   async end(): Promise<unknown[]> {
     this.#ended.abort();
-    this.stalls.stop();
     const errors: unknown[] = [];
     const attempt = (action: () => unknown) => Promise.resolve().then(action).catch(errors.push.bind(errors));
     for (const action of this.#endings.reverse()) await attempt(action);
@@ -120,6 +119,7 @@ export class Trial {
         await this.harness.cleanUp?.(namespace);
       });
     }
+    this.stalls.stop();
     return errors;
   }
 
