@@ -7,7 +7,10 @@ const MOST_PROBLEMS = 20;
 /** What is wrong with one source's part of the configuration, a line for each mistake. */
 export function problemsOf(part: unknown, source: string): string[] {
   const issues = configSchema.safeParse(part).error?.issues ?? [];
-  return issues.map(({ path, message }) => `${source}: ${showPath(path)} ${message}`);
+  const ownErrorQueues = Object.entries((part as ConfigInput | undefined)?.queues ?? {})
+    .filter(([name, queue]) => queue?.errorQueue === name)
+    .map(([name]) => ({ path: ['queues', name, 'errorQueue'], message: 'must be another queue' }));
+  return [...issues, ...ownErrorQueues].map(({ path, message }) => `${source}: ${showPath(path)} ${message}`);
 }
 
 /** Throws one error that names them all, so that a deploy fails once and not once for each. */

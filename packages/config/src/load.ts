@@ -32,8 +32,9 @@ export async function loadConfig(options: LoadOptions = {}): Promise<Config> {
 }
 
 function pathOf(file: string | URL | undefined): string | undefined {
-  if (file instanceof URL) return fileURLToPath(file);
+  if (file instanceof URL || String(file).startsWith('file:')) return fileURLToPath(String(file));
   if (file === undefined) return undefined;
-  if (typeof file === 'string' && file !== '') return resolve(file);
-  throw new UsageError('The option "file" of loadConfig must be a path or a file URL');
+  // As a path, a backend's URL would lose the shape by which its password is found and hidden.
+  if (typeof file === 'string' && file !== '' && !file.includes('://')) return resolve(file);
+  throw new UsageError('The configuration file, from the option "file" or from ACKORD_CONFIG, must be a path');
 }

@@ -95,7 +95,10 @@ export const configSchema = section(
     require: list(capability),
     adapters: table(
       text(/^[a-z][a-z\d+.-]*$/i, mustBe('a URL scheme, such as sqs')),
-      rule((value) => isFunction(value) || (typeof value === 'string' && value), mustBe("a package's name")),
+      rule(
+        (value) => isFunction(value) || (typeof value === 'string' && /^(?!.*:\/\/)./.test(value)),
+        mustBe("a package's name"),
+      ),
     ),
     defaults: section(consumeShape),
     queues: table(queueName, section({ url: url.optional(), ...consumeShape })),
