@@ -38,7 +38,7 @@ local function takeReady()
     local page, before = read('ZRANGE', READY, '0', length - 1, 'WITHSCORES'), taken
     local tooLong
     for at = 1, #page, 2 do
-      local records, size, number = string.match(page[at], '^[^ ]* (%d+) (%d+) [^ ]* [^ ]* %d+ (%x+)', 38)
+      local records, size, number = string.match(page[at], '^%x* (%d+) (%d+) %S+ %S+ %d+ (%x+)', AFTER_ID)
       count = records + 0
       local fit = count == 1 and 1 or math.min(wanted, math.ceil(bytesLeft * count / size))
       if fit < count then

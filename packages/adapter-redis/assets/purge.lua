@@ -1,13 +1,15 @@
 #!lua flags=allow-oom
 -- uses: leases
 -- Deletes ready and delayed entries.
--- ARGV: the last ticket that was looked at, and the last to look at; both '' at first.
+-- ARGV: 'purge', which lets it clear a queue that has lost its DATA; then the last ticket that was looked at
+-- and the last to look at, both '' at first.
 -- Returns the number of records deleted and, unless that was all, the ARGV for the next call.
 
-local after, last = ARGV[1], ARGV[2]
+local after, last = ARGV[2], ARGV[3]
 
 -- The quick way, when little is held: unlink every key, and write the held entries again.
 local function rebuild()
+  if held == 0 then write('UNLINK', LEASES) end
   if held > 2 * MOST_ENTRIES then return false end
   local fields, entries, bytes, slots = {}, {}, 0, 0
   for _, name in ipairs(read('ZRANGE', LEASES, '0', '-1')) do
@@ -62,4 +64,4 @@ local allTakenBack = takeBackLapsed()
 local totalBefore = total
 if allTakenBack then after = not rebuild() and deleteSome() end
 commit()
-return { totalBefore - total, after and { after, last } or false }
+return { totalBefore - total, after and { 'purge', after, last } or false }

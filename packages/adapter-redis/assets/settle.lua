@@ -7,9 +7,10 @@
 
 local lost, freedLines, stepNumber, lastText = {}, {}, 0, 1
 
-local function remove(lease, slot, entry, count)
+local function remove(lease, slot, ticket, count)
   total = total - count
   if lease.masks[slot] ~= 0 then return end
+  local entry = parseKeys(ticket)
   erase(entry)
   if entry.line ~= '' then freedLines[#freedLines + 1] = entry.line end
 end
@@ -32,13 +33,12 @@ for _, steps in ipairs(cjson.decode(ARGV[1])) do
     if kind == 'putBack' then lastText = lastText + 1 end
     if mask ~= named then lost[#lost + 1] = { stepNumber, bit.bxor(named, mask) } end
     if count > 0 then
-      local entry = parse(ticket)
       if kind == 'remove' then
-        remove(lease, slot, entry, count)
+        remove(lease, slot, ticket, count)
       elseif kind == 'release' then
-        giveBack(lease, slot, entry, detail, mask, 0)
+        giveBack(lease, slot, parse(ticket), detail, mask, 0)
       else
-        putBack(lease, slot, entry, detail)
+        putBack(lease, slot, parse(ticket), detail)
       end
     end
   end

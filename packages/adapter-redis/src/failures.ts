@@ -31,6 +31,11 @@ export function commandError(cause: unknown, key: string): Error {
   dropArguments(cause);
   const text = describeError(cause);
   if (text.startsWith('FORMAT ')) return formatError(text.split(' ')[1] as string, `The key "${key}"`);
+  if (text.startsWith('ORPHANED ')) {
+    return new FormatError(
+      `The key "${key}" was deleted or evicted, and its messages are lost. Purge the queue to use it again`,
+    );
+  }
   if (!WITHIN_SCRIPT.test(text)) {
     if (text.startsWith('OOM ')) {
       return new RefusedError('Redis is full: its memory use is over maxmemory. Consumers can still drain it', {

@@ -10,7 +10,7 @@ export async function stats({ main, keys }: Store, queue: string, signal?: Abort
 
 export async function purge({ main, keys }: Store, queue: string, signal?: AbortSignal): Promise<number> {
   let purged = 0;
-  for (let args: string[] | undefined = ['', '']; args; ) {
+  for (let args: string[] | undefined = ['purge', '', '']; args; ) {
     const [count, next]: [number, Buffer[] | null] = await main.runDurably('purge', keys.queue(queue), args, signal);
     purged += count;
     args = next?.map(String);

@@ -93,3 +93,16 @@ test('a record whose value is missing is unreadable under its own id', async () 
   expect(bodies(drained)).toEqual(['before', '', 'after']);
   expect(drained[1]).toMatchObject({ id: sent[1].id, envelope: '' });
 });
+
+test('a queue whose data key is gone says so until it is purged', async () => {
+  const { queue, admin, data } = await setUp();
+  await queue.send([record('held'), record('ready'), record('delayed', { delay: HOUR, group: 'g', holdsPlace: true })]);
+  await queue.claim({ max: 1, lease: 1 });
+  await admin.del(data);
+  await expect(queue.claim()).rejects.toThrow(/deleted or evicted/);
+  await expect(queue.send([record('new')])).rejects.toThrow(FormatError);
+  await queue.adapter.purge('jobs');
+  await queue.send([record('new', { group: 'g' }), record('newer')]);
+  expect(bodies([...(await queue.claim({ max: 1 })), ...(await queue.claim())])).toEqual(['new', 'newer']);
+  await admin.del(await admin.keys(data.replace(/data$/, '*')));
+});

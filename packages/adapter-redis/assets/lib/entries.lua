@@ -6,17 +6,26 @@ local DELAYED, LEASES, LINES = KEYS[4], KEYS[5], KEYS[6]
 -- Bound the entries and the bytes that one call works on, and so the time for which it holds the server.
 local MOST_ENTRIES, MOST_BYTES = 1000, 8 * 2 ^ 20
 
+-- Where a ticket's second field begins.
+local AFTER_ID = 38
+
 local function nextNumber()
   return string.format(NUMBER, takeNumbers(1))
 end
 
 local function parse(ticket)
-  local id, from, count, size, priority, due, lapses, number, turn, line =
-    string.match(ticket, '^([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) (.*)$')
+  local from, count, size, priority, due, lapses, number, turn, line =
+    string.match(ticket, '^(%x*) (%d+) (%d+) (%S+) (%S+) (%d+) (%x+) (%x*) (.*)', AFTER_ID)
   return {
-    ticket = ticket, id = id, from = from, count = count + 0, size = size, priority = priority,
+    ticket = ticket, id = string.sub(ticket, 1, AFTER_ID - 2), from = from, count = count + 0, size = size, priority = priority,
     due = due, lapses = lapses, number = number, turn = turn, line = line,
   }
+end
+
+-- Only the fields that `erase` needs, at half the cost.
+local function parseKeys(ticket)
+  local number, turn, line = string.match(ticket, '^%x* %d+ %d+ %S+ %S+ %d+ (%x+) (%x*) (.*)', AFTER_ID)
+  return { ticket = ticket, number = number, turn = turn, line = line }
 end
 
 local function isKeyed(entry)
@@ -32,22 +41,27 @@ local function delayedMember(entry)
   return entry.number .. entry.ticket
 end
 
--- The first entries of a line, as tickets.
-local function frontOf(line, count)
-  local members = read('ZRANGEBYLEX', LINES, '[' .. line .. ' ', '(' .. line .. '!', 'LIMIT', '0', count)
-  for index, member in ipairs(members) do members[index] = string.sub(member, #line + 14) end
-  return unpack(members)
-end
-
--- Lines that are known to have an entry, which saves asking again for each one that joins.
+-- Whether a line has an entry, where this call knows. It saves asking again for each one that joins.
 local occupied = {}
+
+-- The tickets of the first '1' or '2' entries of a line.
+local function frontOf(line, count)
+  if occupied[line] == false then return nil end
+  local members = read('ZRANGEBYLEX', LINES, '[' .. line .. ' ', '(' .. line .. '!', 'LIMIT', '0', count)
+  local first, second = members[1], members[2]
+  occupied[line] = first ~= nil
+  return first and string.sub(first, #line + 14), second and string.sub(second, #line + 14)
+end
 
 -- A ticket never changes. To change an entry: unindex it, set its fields, and index it again.
 local function index(entry)
   entry.ticket = string.format('%s %s %d %d %d %d %d %s %s %s', entry.id, entry.from, entry.count, entry.size,
     entry.priority, entry.due, entry.lapses, entry.number, entry.turn, entry.line)
   write('ZADD', IDS, '0', entry.ticket)
-  if entry.turn ~= '' then write('ZADD', LINES, '0', lineMember(entry)) end
+  if entry.turn ~= '' then
+    write('ZADD', LINES, '0', lineMember(entry))
+    occupied[entry.line] = true
+  end
 end
 
 local function unindex(entry)
@@ -92,16 +106,15 @@ end
 
 -- Indexes an entry, and lets it wait where its time and its line say.
 local function enqueue(entry)
-  if entry.due + 0 > now then
-    index(entry)
+  local isDue, hasCompany = entry.due + 0 <= now, occupied[entry.line]
+  local joinsNow = isDue and entry.line ~= '' and entry.turn == ''
+  if joinsNow then entry.turn = nextNumber() end
+  index(entry)
+  if not isDue then
     delay(entry, entry.due)
-  elseif entry.line ~= '' and entry.turn == '' then
-    entry.turn = nextNumber()
-    index(entry)
-    if not occupied[entry.line] then admitIfFirst(entry) end
-    occupied[entry.line] = true
-  else
-    index(entry)
+  elseif hasCompany == false then
+    admit(entry.ticket, entry.priority, 1)
+  elseif not (joinsNow and hasCompany) then
     admitIfFirst(entry)
   end
 end
@@ -113,7 +126,7 @@ local function advance(lines)
   for _, line in ipairs(lines) do
     local ticket = frontOf(line, '1')
     if ticket and not (anyDelayed and redis.call('ZSCORE', DELAYED, delayedMember(parse(ticket)))) then
-      admit(ticket, string.match(ticket, '^[^ ]*  1 %d+ ([^ ]*)'), 1)
+      admit(ticket, string.match(ticket, '^ 1 %d+ (%S+)', AFTER_ID), 1)
     end
   end
 end

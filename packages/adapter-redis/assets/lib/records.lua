@@ -28,10 +28,16 @@ local function storeRecords(descriptions, firstText)
   -- What has fallen due goes first, as it must within a group.
   local nextDue = promoteDue()
   local behindDue = nextDue and nextDue <= now
+  -- Asking about every line first lets the writes go together.
+  for _, description in ipairs(descriptions) do
+    local line = description[4]
+    if line and occupied[line] == nil then frontOf(line, '1') end
+  end
   local duplicates = {}
   for position, description in ipairs(descriptions) do
     local label, wait, at, line, rule = unpack(description)
-    local id, from, count, priority = string.match(label, '^([^ ]*) ([^ ]*) (%d+) %d+ (.*)$')
+    local id = string.sub(label, 1, AFTER_ID - 2)
+    local from, count, priority = string.match(label, '^(%x*) (%d+) %d+ (.*)', AFTER_ID)
     local text, due = ARGV[firstText + position - 1], at or now + (wait or 0)
     local status, survivor
     if rule == 'keep' or rule == 'replace' then status, survivor = mergeDuplicate(line, rule, text, priority, due) end

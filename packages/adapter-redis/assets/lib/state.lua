@@ -14,6 +14,9 @@ if storedState then
   local a, b, c = string.match(storedState, '^1 (%d+) (%d+) (%d+)$')
   if not a then return redis.error_reply('FORMAT ' .. (string.match(storedState, '^%d+') or 'unknown')) end
   lastNumber, total, held = a + 0, b + 0, c + 0
+elseif ARGV[1] ~= 'purge' and redis.call('EXISTS', READY, IDS) > 0 then
+  -- Their tickets would name the entries that are stored next.
+  return redis.error_reply('ORPHANED tickets')
 end
 
 -- A ticket describes an entry, and stands for it in every sorted set. Its fields are separated by one space each:
