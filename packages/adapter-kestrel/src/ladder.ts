@@ -72,8 +72,13 @@ export class Ladder {
     return this.#nextPass() !== undefined;
   }
 
+  /** Milliseconds since the last survey. */
+  get age(): number {
+    return performance.now() - this.#surveyedAt;
+  }
+
   get isStale(): boolean {
-    return this.mustMove || performance.now() - this.#surveyedAt > SURVEY_MS;
+    return this.mustMove || this.age > SURVEY_MS;
   }
 
   /** The rungs that had items at the last survey. */
@@ -125,6 +130,15 @@ export class Ladder {
       }
     });
     return this.#advancing;
+  }
+
+  /** Surveys, and says whether a claim would have more to do than the last survey showed. */
+  hasNews(): Promise<boolean> {
+    return this.atRest(async () => {
+      const known = this.nextAt ?? Number.POSITIVE_INFINITY;
+      await this.survey();
+      return Boolean(this.ready?.items) || this.mustMove || (this.nextAt ?? known) < known;
+    });
   }
 
   /** Costs one request, unless a head has changed. Rungs are counted first, because a peek would create them. */

@@ -2,9 +2,10 @@ import { sleep, systemClock } from '@ackord/core';
 import type { Ladder } from './ladder.ts';
 import type { Server } from './server.ts';
 
-/** Nothing announces a delayed item, so the ladder is surveyed this often. */
-const WAIT_MS = 400;
-/** For a server whose peek cannot be left waiting. */
+const PEEK_MS = 5000;
+/** Nothing announces a delayed item, so the ladder never goes longer than this without a survey. */
+const SURVEY_MS = 500;
+/** For a server whose peek cannot be left waiting, and after a failure. */
 const POLL_MS = 100;
 
 /** Notices other processes' sends to one queue on one server. It only peeks, and so never holds an item. */
@@ -13,10 +14,8 @@ export class Listener {
   readonly #name: string;
   readonly #ladder: Ladder;
   readonly #wake: () => void;
-  /** Whether a claim has found the queue empty since the last wake. Until one does, a peek would return at once. */
-  #armed = true;
   #running: AbortController | undefined;
-  #endPause: (() => void) | undefined;
+  #peekingFor: AbortSignal | undefined;
 
   constructor(server: Server, name: string, ladder: Ladder, wake: () => void) {
     this.#server = server;
@@ -28,67 +27,35 @@ export class Listener {
   start(): void {
     if (this.#running) return;
     this.#running = new AbortController();
-    this.#armed = true;
-    void this.#listen(this.#running.signal);
+    this.arm();
+    void this.#survey(this.#running.signal);
   }
 
   stop(): void {
     this.#running?.abort();
     this.#running = undefined;
-    this.#endPause?.();
   }
 
+  /** Waits for the next ready item, and wakes once. Call it when a claim has found the queue empty. */
   arm(): void {
-    if (this.#armed) return;
-    this.#armed = true;
-    this.#endPause?.();
+    const signal = this.#running?.signal;
+    if (!signal || this.#peekingFor === signal || !this.#server.dialect.peeks) return;
+    this.#peekingFor = signal;
+    void this.#untilItem(signal).then(() => {
+      if (signal.aborted) return;
+      this.#peekingFor = undefined;
+      this.#wake();
+    });
   }
 
-  async #listen(signal: AbortSignal): Promise<void> {
-    let resumed = false;
+  async #untilItem(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      try {
-        if (this.#server.down) throw this.#server.down;
-        if (resumed) this.#wake();
-        resumed = false;
-        if ((await this.#hasNews(signal)) && !signal.aborted) {
-          this.#armed = false;
-          this.#wake();
-        }
-      } catch {
-        // The server reports its own outage, once.
-        resumed = true;
-        await sleep(systemClock, POLL_MS, signal);
-      }
+      const startedAt = performance.now();
+      // The server reports its own outage, once.
+      if (!this.#server.down && (await this.#peek(signal).catch(() => false))) return;
+      // An alias or a deleted queue answers at once.
+      if (performance.now() - startedAt < POLL_MS) await sleep(systemClock, POLL_MS, signal);
     }
-  }
-
-  async #hasNews(signal: AbortSignal): Promise<boolean> {
-    if (!this.#armed) {
-      await this.#pause();
-      if (this.#armed) return false;
-    } else if (!this.#server.dialect.peeks) {
-      await sleep(systemClock, POLL_MS, signal);
-    } else if (await this.#peek(signal)) {
-      return true;
-    }
-    if (signal.aborted) return false;
-    const ladder = this.#ladder;
-    return ladder.atRest(async () => {
-      const known = ladder.nextAt ?? Number.POSITIVE_INFINITY;
-      await ladder.survey();
-      return Boolean(ladder.ready?.items) || ladder.mustMove || (ladder.nextAt ?? known) < known;
-    });
-  }
-
-  #pause(): Promise<void> {
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, WAIT_MS);
-      this.#endPause = () => {
-        clearTimeout(timer);
-        resolve();
-      };
-    });
   }
 
   async #peek(signal: AbortSignal): Promise<boolean> {
@@ -96,16 +63,24 @@ export class Listener {
     const hangUp = () => connection.fail(new Error('nobody is watching'));
     signal.addEventListener('abort', hangUp);
     try {
-      const startedAt = performance.now();
-      const reply = connection.get(`${this.#name}/t=${WAIT_MS}/peek`);
-      connection.graceMs = WAIT_MS;
-      if (await reply) return true;
-      // An alias or a deleted queue answers at once.
-      if (performance.now() - startedAt < POLL_MS) await sleep(systemClock, POLL_MS, signal);
-      return false;
+      const reply = connection.get(`${this.#name}/t=${PEEK_MS}/peek`);
+      connection.graceMs = PEEK_MS;
+      return (await reply) !== undefined;
     } finally {
       signal.removeEventListener('abort', hangUp);
       this.#server.giveBack(connection);
+    }
+  }
+
+  async #survey(signal: AbortSignal): Promise<void> {
+    let wasFailing = false;
+    while (!signal.aborted) {
+      const period = this.#server.dialect.peeks ? SURVEY_MS : POLL_MS;
+      await sleep(systemClock, Math.max(POLL_MS, period - this.#ladder.age), signal);
+      if (signal.aborted || (!wasFailing && this.#ladder.age < period - POLL_MS / 2)) continue;
+      const hasNews = this.#server.down ? undefined : await this.#ladder.hasNews().catch(() => undefined);
+      if (!signal.aborted && (hasNews || (hasNews === false && wasFailing))) this.#wake();
+      wasFailing = hasNews === undefined;
     }
   }
 }

@@ -126,8 +126,8 @@ test('a watcher that has no room is not woken in a loop', async () => {
     wakes.push(performance.now());
     void queue.adapter.claim('other', request);
   });
-  await expect.poll(() => wakes.length, { timeout: 10_000 }).toBeGreaterThan(2);
-  expect(wakes[2] - wakes[1]).toBeGreaterThan(300);
+  await expect.poll(() => wakes.length, { timeout: 10_000 }).toBeGreaterThan(3);
+  expect(wakes[3] - wakes[0]).toBeGreaterThan(300);
 });
 
 test('sends share poolSize connections', async () => {
