@@ -74,7 +74,6 @@ create table lease (
   -- When the entries in `held` but not in `kept` lapse. The others last until `kept_until`.
   expires_at bigint not null,
   kept_until bigint not null,
-  xid xid8 not null default pg_current_xact_id(),
   queue text collate "C" not null,
   -- A bit for each entry: not yet settled, and named by the last renewal.
   held varbit not null,
@@ -89,7 +88,6 @@ alter table lease
   alter entries set storage external, alter dues set storage external,
   alter starts set storage external, alter firsts set storage external;
 create index lease_by_expiry on lease (queue, expires_at) where expires_at is not null;
-create index lease_by_writer on lease (queue, xid) where xid is not null;
 
 -- An entry with a group or a unique key. Apart from staging, it changes only under the queue's lock.
 create table member (
@@ -137,5 +135,8 @@ create type bookmark as (
   incarnation text,
   seen pg_snapshot,
   lanes integer[],
-  floors bigint[]
+  floors bigint[],
+  -- The earliest expiry that had passed, if any, and the time.
+  overdue_from bigint,
+  made_at bigint
 );

@@ -23,14 +23,13 @@ interface Hint {
 
 /** A reply that fits the sockets' buffers, so that sending it cannot wait for this process. */
 const INLINE_BYTES = 48 * 1024;
-/** Hints are dropped this often, so that those of queues no longer read do not pile up. */
+/** Hints are dropped this often, so that they do not pile up, and a step of the server's clock hides no lease for long. */
 const FORGET_MS = 60_000;
 
 /** Claims entries, and remembers where each queue began so that the next claim passes over no deleted rows. */
 export class Claims {
   readonly #database: Database;
-  #hints = new Map<string, Hint>();
-  #older = new Map<string, Hint>();
+  readonly #hints = new Map<string, Hint>();
   #since = performance.now();
 
   constructor(database: Database) {
@@ -66,11 +65,10 @@ export class Claims {
 
   #hintFor(queue: string): Hint | undefined {
     if (performance.now() - this.#since > FORGET_MS) {
-      this.#older = this.#hints;
-      this.#hints = new Map();
+      this.#hints.clear();
       this.#since = performance.now();
     }
-    return this.#hints.get(queue) ?? this.#older.get(queue);
+    return this.#hints.get(queue);
   }
 }
 

@@ -9,7 +9,7 @@ create function claim(
 ) returns table (indexes text, records text) language plpgsql as $$
 declare
   _now bigint := lock_queue(_queue);
-  _bookmark bookmark := heads(_queue, _last);
+  _bookmark bookmark := heads(_queue, _last, _now);
   _heads bookmark := _bookmark;
   _more boolean;
   _run record;
@@ -26,13 +26,13 @@ declare
   _keyed boolean := false;
   _unique bigint[];
 begin
-  if floor_of(_heads, lease_lane()) <= _now then
-    perform lapse(_queue, _now, floor_of(_heads, lease_lane()));
-    _heads := heads(_queue, _bookmark);
+  if _heads.overdue_from is not null then
+    perform lapse(_queue, _now, _heads.overdue_from);
+    _heads := heads(_queue, _bookmark, _now);
   end if;
   while floor_of(_heads, staged_lane()) is not null or floor_of(_heads, delayed_lane()) <= _now loop
     _more := let_in(_queue, _now, floor_of(_heads, staged_lane()), floor_of(_heads, delayed_lane()));
-    _heads := heads(_queue, _bookmark);
+    _heads := heads(_queue, _bookmark, _now);
     exit when not _more or _heads.lanes[1] <= 100;
   end loop;
 

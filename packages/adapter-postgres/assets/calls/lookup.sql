@@ -16,7 +16,7 @@ begin
     continue when found;
 
     item := coalesce(
-      (select (member).item from member_of(_queue, _entry) where (member).state = 'parked'),
+      (select m.item from member_of(_queue, _entry) m where m.state = 'parked'),
       (select waiting.item from run_of(_queue, _entry), run_items(run) waiting where (waiting.item).entry = _entry)
     );
     continue when item.entry is null;
@@ -44,11 +44,11 @@ begin
   perform catch_up(_queue, false);
   perform lapse(_queue, _now, 0);
   _entry := case
-    when _id is null then (select (member).entry from last_member(_queue, _key) where (member).state <> 'held')
+    when _id is null then (select entry from last_member(_queue, _key) where state <> 'held')
     else (select (f.item).entry from find(_queue, _id, _now) f where not is_held limit 1)
   end;
   if _entry is null then return; end if;
-  item := (select (member).item from member_of(_queue, _entry) where (member).state = 'parked');
+  item := (select m.item from member_of(_queue, _entry) m where m.state = 'parked');
   is_parked := item.entry is not null;
   if not is_parked then item := withdraw(_queue, _entry); end if;
 end $$;
@@ -76,7 +76,7 @@ begin
   _now := now_ms();
   _item := retimed(_taken.item, coalesce(_at, _now + coalesce(_delay, 0)), true, _now);
 
-  select row_id, (member).turn into _member from member_of(_queue, _item.entry);
+  select row_id, turn into _member from member_of(_queue, _item.entry);
   if found then
     update member set item = _item where ctid = _member.row_id;
     -- It joins its group on the way out of the delayed lane.

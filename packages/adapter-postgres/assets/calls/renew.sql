@@ -14,8 +14,7 @@ begin
         when bit_count(held & ~_asked[i]) = 0 then _until
         when bit_count(held & ~_asked[i] & ~kept) = 0 then least(kept_until, _until)
         else least(expires_at, _until)
-      end,
-      xid = pg_current_xact_id()
+      end
     where claim = _claims[i] and queue = _queue
     returning held into _bits;
     _held[i] := _bits;

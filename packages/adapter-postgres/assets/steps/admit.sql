@@ -50,7 +50,7 @@ declare
   _results jsonb[];
 begin
   foreach _new in array _duplicates loop
-    select row_id, (member).entry, (member).state into strict _old from last_member(_queue, _new.key);
+    select row_id, entry, state into strict _old from last_member(_queue, _new.key);
     if _new.rule = 'replace' and _old.state = 'held' then
       insert into member select _new.*;
       continue;

@@ -1,7 +1,5 @@
 create function delayed_lane() returns integer language sql immutable as 'select 101';
 create function staged_lane() returns integer language sql immutable as 'select 102';
--- No run is in this lane. A bookmark uses it for the earliest expiry of a lease.
-create function lease_lane() returns integer language sql immutable as 'select 103';
 
 create function now_ms() returns bigint language sql as $$
   select floor(date_part('epoch', clock_timestamp()) * 1000)::bigint
@@ -38,18 +36,21 @@ create function run_items(_run run) returns table (nth bigint, item item) langua
   from unnest(_run.entries, _run.dues) with ordinality as each_entry (entry, due, n)
 $$;
 
+create type addressed_member as (
+  row_id tid, entry bigint, turn bigint, queue text collate "C", key text collate "C", rule text, state text, item item
+);
+
 -- The LIMIT, here and in other lateral lookups, keeps the planner to one index probe for each outer row.
-create function member_of(_queue text, _entry bigint) returns table (row_id tid, member member) language sql stable as $$
-  select ctid, m from member m where queue = _queue and entry = _entry limit 1
+create function member_of(_queue text, _entry bigint) returns setof addressed_member language sql stable as $$
+  select ctid, * from member where queue = _queue and entry = _entry limit 1
 $$;
 
 -- The one that joined a key next after `_turn`.
-create function member_after(_queue text, _key text, _turn bigint) returns table (row_id tid, member member)
-language sql stable as $$
-  select ctid, m from member m where queue = _queue and key = _key and turn > _turn order by turn limit 1
+create function member_after(_queue text, _key text, _turn bigint) returns setof addressed_member language sql stable as $$
+  select ctid, * from member where queue = _queue and key = _key and turn > _turn order by turn limit 1
 $$;
 
 -- The one that joined a key last. Of a unique key, that is the waiting one if there is one.
-create function last_member(_queue text, _key text) returns table (row_id tid, member member) language sql stable as $$
-  select ctid, m from member m where queue = _queue and key = _key and turn > 0 order by turn desc limit 1
+create function last_member(_queue text, _key text) returns setof addressed_member language sql stable as $$
+  select ctid, * from member where queue = _queue and key = _key and turn > 0 order by turn desc limit 1
 $$;

@@ -11,8 +11,8 @@ begin
   from unnest(_entries) with ordinality as given (entry, n)
   cross join lateral member_of(_queue, given.entry) gone
   left join lateral (
-    select row_id, (member).item from member_after(_queue, (gone.member).key, (gone.member).turn)
-    where (gone.member).state <> 'parked' limit 1
+    select row_id, item from member_after(_queue, gone.key, gone.turn)
+    where gone.state <> 'parked' limit 1
   ) next on true;
 
   delete from member where ctid = any (_gone);
@@ -40,9 +40,9 @@ begin
   _unique := array(select entry from unnest(_items) where kind = 'u');
   if _unique <> '{}' then
     for _pair in
-      select given.entry, given.due, old.row_id as old_row, newer.row_id as newer_row, (newer.member).item as newer
+      select given.entry, given.due, old.row_id as old_row, newer.row_id as newer_row, newer.item as newer
       from unnest(_items) given, member_of(_queue, given.entry) old,
-        member_after(_queue, (old.member).key, (old.member).turn) newer
+        member_after(_queue, old.key, old.turn) newer
       where given.kind = 'u'
     loop
       _newer := _pair.newer;

@@ -13,8 +13,8 @@ begin
       select item,
         (_runs.horizon is null or array[(item).due, (item).entry] < _runs.horizon)
         and ((item).kind <> 'g' or (
-          select (own.member).turn is not null or (select row_id from last_member(_queue, (own.member).key)) is null
-          from member_of(_queue, (item).entry) own
+          select own.turn is not null or (select row_id from last_member(_queue, own.key)) is null
+          from member_of(_queue, (given.item).entry) own
         )) as is_free
       from (select unnest(_runs.items) as item) given
     ), counted as materialized (
