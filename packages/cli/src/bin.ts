@@ -1,7 +1,6 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
-import { addKestrelCommand } from './commands/kestrel.ts';
+import { run } from './index.ts';
 
-const program = new Command('ackord');
-addKestrelCommand(program);
-await program.parseAsync();
+// A reader such as `head` may leave early, which is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+await run(process.argv);

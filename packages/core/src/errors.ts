@@ -75,7 +75,7 @@ export class SendError extends AckordError {
 export class BatchError extends AckordError {
   readonly code = 'BATCH';
   /** One for each message, in order. */
-  readonly results: readonly ItemResult[];
+  declare readonly results: readonly ItemResult[];
 
   constructor(results: readonly ItemResult[]) {
     const first = results.findIndex((result) => result.error);
@@ -84,7 +84,8 @@ export class BatchError extends AckordError {
     super(`${failed} of ${results.length} messages failed; the first, at index ${first}: ${describeError(cause)}`, {
       cause,
     });
-    this.results = results;
+    // Logging the error would otherwise print a stack for each of its messages.
+    Object.defineProperty(this, 'results', { value: results, enumerable: false });
   }
 }
 

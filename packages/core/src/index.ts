@@ -47,6 +47,7 @@ export { checkQueueName } from './names.ts';
 export { checkChoice, checkInteger, checkOptions, nearestName } from './options.ts';
 export type { Producer, SendInfo, SendMiddleware } from './producer/producer.ts';
 export type { PublishOptions, Routes } from './producer/topics.ts';
+export { type DeadGroup, type DeadSummary, isInDeadGroup, summarizeDead } from './queue/dead-groups.ts';
 export type { DeadLetters, RedriveOptions } from './queue/dead-letters.ts';
 export type { MoveOptions, MoveProgress, MoveResult } from './queue/move.ts';
 export type { Queue, QueueOptions, QueueStats } from './queue/queue.ts';
