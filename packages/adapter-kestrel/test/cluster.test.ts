@@ -1,5 +1,6 @@
 import { PermanentError, RefusedError, UnavailableError, untyped } from '@ackord/core';
 import { expect, onTestFinished, test } from 'vitest';
+import { freePort } from '../../../test/servers/index.ts';
 import { bodies, labels, openClient, openQueue, record } from './open.ts';
 import { startProxy } from './proxy.ts';
 import { otherClient, sendLine, startKestrel, startKestrelProcess } from './servers.ts';
@@ -58,6 +59,15 @@ test('a server that goes silent holds up neither claims nor renewals, and is use
   await expect.poll(() => String(queue.errors), patiently).toContain('silent');
   proxy.silent = false;
   await expect.poll(async () => (await queue.take()).length, patiently).toBeGreaterThan(0);
+});
+
+test('a server that is down at the start is reported, and is drained once it is up', async () => {
+  const [up, port] = [await startKestrel(), await freePort()];
+  const queue = await openQueue({ hosts: hostsOf([{ port }, up]) });
+  expect(queue.errors).toEqual([expect.any(UnavailableError)]);
+  expect(queue.adapter.capabilities.lapses).toBe(false);
+  await (await openQueue((await startKestrel({ port })).url)).send(['late']);
+  await expect.poll(async () => bodies(await queue.take()), patiently).toEqual(['late']);
 });
 
 test('with a server down, stats counts the others and purge deletes nothing', async () => {

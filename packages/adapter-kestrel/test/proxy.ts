@@ -5,10 +5,11 @@ import { onTestFinished } from 'vitest';
 /**
  * Stands between the adapter and a test server, on loopback. `requests` has every request line. `onRequest(text, link)`
  * sees each chunk before it is forwarded, and may return a number of milliseconds to hold it back, or 'drop'.
+ * With `version` set, the server seems to be of that version.
  */
 export async function startProxy(port, onRequest = (_text, _link) => {}) {
   const links = new Set();
-  const proxy = { requests: [], links, opened: 0, silent: false, onRequest, port: 0, url: '' };
+  const proxy = { requests: [], links, opened: 0, silent: false, onRequest, version: '', port: 0, url: '' };
   const listener = createServer({ noDelay: true }, (client) => {
     const server = connect({ host: '127.0.0.1', port, noDelay: true });
     const link = {
@@ -30,7 +31,11 @@ export async function startProxy(port, onRequest = (_text, _link) => {}) {
       if (typeof verdict === 'number') setTimeout(() => server.write(chunk), verdict);
       else if (verdict !== 'drop') server.write(chunk);
     });
-    server.on('data', (chunk) => (link.losesReply ? link.cut() : proxy.silent || client.write(chunk)));
+    server.on('data', (chunk) => {
+      if (link.losesReply) link.cut();
+      else if (proxy.version && chunk.includes('VERSION')) client.write(`VERSION ${proxy.version}\r\n`);
+      else if (!proxy.silent) client.write(chunk);
+    });
     for (const socket of [client, server]) socket.on('error', () => {}).on('close', link.cut);
   });
   await once(listener.listen(0, '127.0.0.1'), 'listening');
