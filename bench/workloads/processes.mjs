@@ -84,7 +84,7 @@ export async function commandMove(context) {
   const { sender, name, count, timed, trial } = context;
   const source = await sender.queue(name);
   await fill(source, context);
-  const time = await timed(() => ackord(trial, 'move', name, `${name}_moved`));
+  const time = await timed(() => ackord(trial, 'move', name, '--to', trial.url, '--to-queue', `${name}_moved`));
   await expectSize(source, 0);
   await expectSize(await sender.queue(`${name}_moved`), count);
   return { ...time, count, peakMb: Number.NaN };
