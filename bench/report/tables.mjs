@@ -29,7 +29,7 @@ function rateTable(backend, rows) {
   return table(rows, {
     [BACKEND_NAMES[backend]]: label,
     ...contenderColumns(rows, ({ value }) => figure(value)),
-    Ratio: (row) => row.ratio && (definitionOf(row).against ? `${times(row.ratio)} ${row.peer}` : times(row.ratio)),
+    Ratio: (row) => row.peer && (definitionOf(row).against ? `${times(row.ratio)} ${row.peer}` : times(row.ratio)),
     Goal: (row) => verdict(row.ratio, row.goal),
     'Against itself': ({ share }) => share && `${times(share.value)} ${share.of}`,
     'Its goal': ({ share }) => verdict(share?.value, share?.goal),
