@@ -5,6 +5,8 @@ import { dirname, join } from 'node:path';
 import { startKestrelServer } from '@ackord/kestrel-server';
 import { afterAll, beforeAll, inject, onTestFinished } from 'vitest';
 
+export { next } from '../../core/test/support.ts';
+
 export const BACKENDS = ['memory', 'redis', 'postgres', 'kestrel'];
 
 export const newNamespace = () => `t${randomUUID().slice(0, 13)}`;
@@ -43,16 +45,4 @@ export function gate() {
     open = resolve;
   });
   return { open, opened };
-}
-
-/** The next `count` payloads of an event. */
-export function next(client, event, count = 1) {
-  const seen = [];
-  return new Promise((resolve) => {
-    const stop = client.on(event, (payload) => {
-      if (seen.push(payload) < count) return;
-      stop();
-      resolve(seen);
-    });
-  });
 }

@@ -26,22 +26,28 @@ export function observeState(client: Client, meter: Meter, { queues }: ObserveOp
     up: gauge('store.up', '1 if the store answers, else 0', ''),
   };
   const depths = new Depths(client, queues);
+  // The SDK repeats a gauge's last value for ever, so a series that has begun must be kept true.
+  const lastPolls = new Map<string, number>();
+  const aged = new Set<string>();
 
   const collect = async (result: BatchObservableResult) => {
     const { store, consumers } = await client.health();
-    if (store.error instanceof ClosedError) return stop();
+    if (store.error instanceof ClosedError) stop();
     result.observe(gauges.up, Number(store.ok), { 'ackord.backend': client.backend });
-    for (const [name, { running, lastPollAgeMs }] of byQueues(consumers)) {
-      result.observe(gauges.running, running, ofQueue(name));
-      result.observe(gauges.pollAge, lastPollAgeMs / 1000, ofQueue(name));
+    const now = performance.now();
+    const working = byQueues(consumers);
+    for (const [name, { lastPollAgeMs }] of working) lastPolls.set(name, now - lastPollAgeMs);
+    for (const [name, lastPollAt] of lastPolls) {
+      result.observe(gauges.running, working.get(name)?.running ?? 0, ofQueue(name));
+      result.observe(gauges.pollAge, (now - lastPollAt) / 1000, ofQueue(name));
     }
     const consumed = consumers.flatMap((consumer) => consumer.queues);
     for (const [queue, stats] of store.ok ? await depths.read(consumed) : []) {
       for (const state of STATES) {
         result.observe(gauges.depth, stats[state], { ...ofQueue(queue), 'ackord.message.state': state });
       }
-      const waited = stats.ready === 0 ? 0 : stats.oldestReadyMs;
-      if (waited !== undefined) result.observe(gauges.waiting, waited / 1000, ofQueue(queue));
+      if (stats.oldestReadyMs !== undefined) aged.add(queue);
+      if (aged.has(queue)) result.observe(gauges.waiting, (stats.oldestReadyMs ?? 0) / 1000, ofQueue(queue));
     }
   };
   const stop = (): void => meter.removeBatchObservableCallback(collect, Object.values(gauges));

@@ -102,7 +102,7 @@ test('while the store is down a scrape still answers, and says so', async () => 
   expect(metric('ackord_client_errors_total')).toBeGreaterThan(0);
 });
 
-test('only the chosen queues are read, and nothing after stopping or closing', async () => {
+test('only the chosen queues are read, nothing is counted after stopping, and a closed client is down', async () => {
   const { client, telemetry, scrape, stop } = await instrumented('memory://', { observe: { queues: ['a'] } });
   await client.producer('b').send(Job(1));
   const metric = await scrape();
@@ -117,7 +117,20 @@ test('only the chosen queues are read, and nothing after stopping or closing', a
 
   telemetry.observe(client);
   await client.close();
-  expect((await scrape())('ackord_store_up')).not.toBe(0);
+  expect((await scrape())('ackord_store_up')).toBe(0);
+});
+
+test('a consumer that has stopped runs nothing, and its last poll goes on ageing', async () => {
+  const { client, scrape } = await instrumented('memory://');
+  const running = gate();
+  await client.producer('jobs').send(Job(1));
+  const consumer = await client.consume('jobs', () => new Promise(running.open));
+  await running.opened;
+  const before = await scrape();
+  await consumer.stop({ timeout: 0 });
+  const after = await scrape();
+  expect([before, after].map((metric) => metric('ackord_consumer_running', 'jobs'))).toEqual([1, 0]);
+  expect(after('ackord_consumer_last_poll_age')).toBeGreaterThan(before('ackord_consumer_last_poll_age'));
 });
 
 test('the endpoint is on loopback, serves one path, and reports a port that is taken', async () => {
