@@ -15,10 +15,6 @@ local function fills(entry, position)
   return wanted == 0 or bytesLeft <= 0
 end
 
-local function digits(number)
-  return string.format('%d', number)
-end
-
 -- Ready records are listed in two passes: 'queue' over READY, then 'lines' for those that were parked when the listing
 -- began. Such an entry has a place beyond the horizon if it has been admitted since.
 local function listLines(after, horizon)
@@ -45,17 +41,17 @@ local function listQueue(after, horizon)
     local leftToLines = entry.line ~= '' and horizon ~= '' and score % PLACES > horizon + 0
     for position = math.max(1, last - score + 2), entry.count do
       last = score + position - 1
-      if not leftToLines and fills(entry, position) then return { 'queue', digits(last), horizon } end
+      if not leftToLines and fills(entry, position) then return { 'queue', digits[last], horizon } end
     end
   end
-  if #members == 2 * length then return { 'queue', digits(last), horizon } end
+  if #members == 2 * length then return { 'queue', digits[last], horizon } end
   return horizon ~= '' and listLines('', horizon)
 end
 
 local function listReady(pass, after, horizon)
   if pass == 'lines' then return listLines(after, horizon) end
   if pass == '' and read('EXISTS', LINES) == 1 and read('ZCARD', READY) + read('ZCARD', DELAYED) + held < total then
-    horizon = digits(lastNumber)
+    horizon = digits[lastNumber]
   end
   return listQueue(after, horizon)
 end
@@ -74,7 +70,7 @@ local function listDelayed(_, due, number)
   end
   for _, member in ipairs(redis.call('ZRANGE', DELAYED, rank, rank + wanted - 1)) do
     local entry = parse(string.sub(member, 13))
-    if fills(entry, 1) then return { 'delayed', entry.due, digits(tonumber(entry.number, 16)) } end
+    if fills(entry, 1) then return { 'delayed', entry.due, digits[tonumber(entry.number, 16)] } end
   end
 end
 
@@ -89,7 +85,7 @@ local function listActive(_, leaseNumber, after)
   table.sort(numbers)
   local slots = 0
   for _, number in ipairs(numbers) do
-    if slots > 10 * MOST_ENTRIES then return { 'active', digits(number), '0' } end
+    if slots > 10 * MOST_ENTRIES then return { 'active', digits[number], '0' } end
     local lease = loadLease(names[number])
     slots = slots + #lease.masks
     for slot, ticket in contentsOf(lease) do
@@ -97,7 +93,7 @@ local function listActive(_, leaseNumber, after)
       for position = 1, entry and entry.count or 0 do
         local order = slot * 32 + position
         if (number > leaseNumber or order > after) and has(lease.masks[slot], position) and fills(entry, position) then
-          return { 'active', digits(number), digits(order) }
+          return { 'active', digits[number], digits[order] }
         end
       end
     end

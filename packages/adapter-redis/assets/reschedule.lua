@@ -26,8 +26,8 @@ local text = entry.count > 1 and recordsOf(entry)[found.position]
 extract(found)
 if text then
   write('HDEL', DATA, entry.number)
-  entry.id, entry.from, entry.count = id, '', 1
-  create(entry, text)
+  entry = create(text, id, '', 1, entry.priority, due, '', '')
+  entry.lapses = found.entry.lapses
 end
 entry.due = due
 enqueue(entry)

@@ -2,7 +2,7 @@
 -- uses: state, token
 -- Stores runs of records that are due now and have no group or key. This is send.lua with only what they need, since
 -- a caller that awaits each send waits for every microsecond of it.
--- ARGV: the sequence, then for each run its label, count, priority and text.
+-- ARGV: the sequence, then for each run the first five fields of its ticket, its count, its priority and its text.
 
 local TOKEN, sequence = KEYS[4], ARGV[1]
 if recall(TOKEN, sequence) then return 0 end

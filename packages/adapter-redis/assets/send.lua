@@ -1,14 +1,13 @@
 #!lua
 -- uses: records, token
--- Stores records of every kind. Returns those that met a duplicate, in JSON, or '' if none did.
+-- Stores records of every kind. Returns a line for each that met a duplicate: its position and the survivor's id.
 -- ARGV: the sequence, the records' descriptions in JSON, then their texts.
 
 local TOKEN, sequence = KEYS[7], ARGV[1]
 local results = recall(TOKEN, sequence)
 if results then return results end
 
-local duplicates = storeRecords(cjson.decode(ARGV[2]), 3)
-results = #duplicates > 0 and cjson.encode(duplicates) or ''
+results = table.concat(storeRecords(cjson.decode(ARGV[2]), 3), '\n')
 commit()
 remember(TOKEN, sequence, results)
 return results

@@ -20,7 +20,7 @@ local function putBack(lease, slot, entry, detail)
   local due = at or now + (wait or 0)
   if givesWay(entry, due) then return end
   if lease.masks[slot] == 0 then erase(entry) end
-  enqueue(createSingle(id, ARGV[lastText], entry.priority, due, entry.turn, entry.line))
+  enqueue(create(ARGV[lastText], id, '', 1, entry.priority, due, entry.turn, entry.line))
 end
 
 for _, steps in ipairs(cjson.decode(ARGV[1])) do

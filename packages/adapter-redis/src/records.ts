@@ -37,10 +37,17 @@ export class NewEntry {
     return this.#text;
   }
 
-  /** The start of its ticket. The ids are in ascending order, so the last and the first give their range. */
-  get label(): string {
-    const from = this.#count > 1 ? this.record.id.slice(SHARED) : '';
-    return `${this.#lastId} ${from} ${this.#count} ${this.#text.length} ${this.record.priority ?? 0}`;
+  get priority(): number {
+    return this.record.priority ?? 0;
+  }
+
+  /** A run's ids ascend, so this and `from` give their range. */
+  get lastId(): string {
+    return this.#lastId;
+  }
+
+  get from(): string {
+    return this.#count > 1 ? this.record.id.slice(SHARED) : '';
   }
 
   /** Appends a plain record if it fits. */
@@ -79,10 +86,11 @@ export const lineOfKey = (key: string) => `k:${key}`;
 
 /** The arguments from which lib/records.lua stores entries: their descriptions, then their texts. */
 export function describe(entries: readonly NewEntry[]): string[] {
-  const descriptions = entries.map(({ label, record: { delay, at, group, unique, holdsPlace } }) => {
+  const descriptions = entries.map(({ lastId, from, count, priority, record }) => {
+    const { delay, at, group, unique, holdsPlace } = record;
     const line = unique ? lineOfKey(unique.key) : group !== undefined && `g:${group}`;
     const rule = unique?.onDuplicate ?? (line && holdsPlace ? 'hold' : false);
-    return [label, delay ?? false, at ?? false, line, rule];
+    return [lastId, from, count, priority, delay ?? false, at ?? false, line, rule];
   });
   return [JSON.stringify(descriptions), ...entries.map(({ text }) => text)];
 }

@@ -15,7 +15,8 @@ export async function send(
   const token = keys.of(queue, `sender:${sender}`);
   if (entries.every(({ record }) => isPlain(record))) {
     const args = [String(sequence)];
-    for (const { label, count, record, text } of entries) args.push(label, `${count}`, `${record.priority ?? 0}`, text);
+    for (const { lastId, from, count, priority, text } of entries)
+      args.push(`${lastId} ${from} ${count} ${text.length} ${priority}`, `${count}`, `${priority}`, text);
     await main.runDurably('send-plain', [...keys.plainQueue(queue), token], args, signal);
     return undefined;
   }
@@ -24,8 +25,10 @@ export async function send(
   const reply = await main.runDurably<Buffer>('send', [...keys.queue(queue), token], args, signal);
   if (reply.length === 0) return undefined;
   const results = records.map(() => STORED as RecordResult);
-  for (const [number, status, id] of JSON.parse(reply.toString()) as [number, 'replaced' | 'existing', string][]) {
-    results[(entries[number - 1] as NewEntry).position] = { status, id };
+  for (const duplicate of reply.toString().split('\n')) {
+    const [number, id = ''] = duplicate.split(' ');
+    const { position, record } = entries[Number(number) - 1] as NewEntry;
+    results[position] = { status: record.unique?.onDuplicate === 'keep' ? 'existing' : 'replaced', id };
   }
   return results;
 }

@@ -9,6 +9,14 @@ local MOST_ENTRIES, MOST_BYTES = 1000, 8 * 2 ^ 20
 -- Where a ticket's second field begins.
 local AFTER_ID = 38
 
+-- digits[n] is a whole number as text, exactly. Formatting is slow, and the entries of a call repeat their numbers.
+local digits = setmetatable({}, {
+  __index = function(known, number)
+    known[number] = string.format('%d', number)
+    return known[number]
+  end,
+})
+
 local function nextNumber()
   return string.format(NUMBER, takeNumbers(1))
 end
@@ -55,8 +63,9 @@ end
 
 -- A ticket never changes. To change an entry: unindex it, set its fields, and index it again.
 local function index(entry)
-  entry.ticket = string.format('%s %s %d %d %d %d %d %s %s %s', entry.id, entry.from, entry.count, entry.size,
-    entry.priority, entry.due, entry.lapses, entry.number, entry.turn, entry.line)
+  entry.ticket = entry.id .. ' ' .. entry.from .. ' ' .. digits[entry.count] .. ' ' .. digits[entry.size] .. ' ' ..
+    digits[entry.priority] .. ' ' .. digits[entry.due] .. ' ' .. digits[entry.lapses] .. ' ' .. entry.number .. ' ' ..
+    entry.turn .. ' ' .. entry.line
   write('ZADD', IDS, '0', entry.ticket)
   if entry.turn ~= '' then
     write('ZADD', LINES, '0', lineMember(entry))
@@ -78,14 +87,13 @@ local function erase(entry)
 end
 
 -- Stores the text of a new entry. It is not indexed yet.
-local function create(entry, text)
-  entry.number, entry.size = nextNumber(), #text
-  write('HSET', DATA, entry.number, text)
-  return entry
-end
-
-local function createSingle(id, text, priority, due, turn, line)
-  return create({ id = id, from = '', count = 1, priority = priority, due = due, lapses = 0, turn = turn, line = line }, text)
+local function create(text, id, from, count, priority, due, turn, line)
+  local number = nextNumber()
+  write('HSET', DATA, number, text)
+  return {
+    ticket = false, id = id, from = from, count = count, size = #text, priority = priority,
+    due = due, lapses = 0, number = number, turn = turn, line = line,
+  }
 end
 
 -- Puts an entry at the back of those that can be claimed.
@@ -95,7 +103,7 @@ local function admit(ticket, priority, count)
 end
 
 local function delay(entry, time)
-  write('ZADD', DELAYED, string.format('%d', time), delayedMember(entry))
+  write('ZADD', DELAYED, digits[time], delayedMember(entry))
   news = true
 end
 

@@ -38,9 +38,10 @@ local function carve(run, score, mask, most)
   for last = 1, run.count do
     first = has(mask, last) and (first or last) or nil
     if first and (last == run.count or not has(mask, last + 1) or last - first + 1 == most) then
-      local piece = parse(run.ticket)
-      piece.count, piece.lapses = last - first + 1, run.lapses
-      index(create(piece, table.concat(records, SEPARATOR, first, last)))
+      local text = table.concat(records, SEPARATOR, first, last)
+      local piece = create(text, run.id, run.from, last - first + 1, run.priority, run.due, '', '')
+      piece.lapses = run.lapses
+      index(piece)
       write('ZADD', READY, string.format('%d', score + first - 1), piece.ticket)
       news, first = true, nil
     end

@@ -20,8 +20,7 @@ elseif ARGV[1] ~= 'purge' and redis.call('EXISTS', READY, IDS) > 0 then
 end
 
 -- A ticket describes an entry, and stands for it in every sorted set. Its fields are separated by one space each:
---   id from count size priority   the label, which the client makes
---   due lapses number turn line
+--   id from count size priority due lapses number turn line
 -- Numbers and turns have a fixed width, so that they sort as text.
 local NUMBER = '%012x'
 
