@@ -18,7 +18,8 @@ end
 -- Ready records are listed in two passes: 'queue' over READY, then 'lines' for those that were parked when the listing
 -- began. Such an entry has a place beyond the horizon if it has been admitted since.
 local function listLines(after, horizon)
-  local members = read('ZRANGEBYLEX', LINES, after == '' and '-' or '(' .. after .. '~', '+', 'LIMIT', '0', MOST_ENTRIES)
+  local start = after == '' and '-' or '(' .. after .. '~'
+  local members = read('ZRANGEBYLEX', LINES, start, '+', 'LIMIT', '0', MOST_ENTRIES)
   for _, member in ipairs(members) do
     after = string.sub(member, 1, string.find(member, ' ', 1, true) + 12)
     local entry = parse(string.sub(member, #after + 1))

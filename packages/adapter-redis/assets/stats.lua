@@ -36,5 +36,6 @@ local function parkedTicket()
   end
 end
 
-local ticket = overdue[1] and overdueTicket() or redis.call('ZRANGE', READY, '0', '0')[1] or dueTicket() or parkedTicket()
+local ticket = overdue[1] and overdueTicket() or redis.call('ZRANGE', READY, '0', '0')[1]
+ticket = ticket or dueTicket() or parkedTicket()
 return { ready, delayed, active, ticket and math.max(0, now - parse(ticket).due) }

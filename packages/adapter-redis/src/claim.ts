@@ -2,6 +2,9 @@ import type { Claim, ClaimedRecord, ClaimRequest } from '@ackord/core';
 import { readRun } from './records.ts';
 import type { Store } from './store.ts';
 
+/** After this many, a claim says that more is due and lets the core ask again, so that it stays within its deadline. */
+const MOST_CALLS = 100;
+
 /** An entry that a claim holds. */
 export interface HeldEntry {
   readonly lease: string;
@@ -36,9 +39,10 @@ export async function claim(
   const keys = store.keys.queue(queue);
   let passOver = includeDelayed ? '0' : '';
   // One call does a bounded amount of work, so it may end with nothing held though there is something to claim.
-  for (;;) {
+  for (let calls = 1; ; calls++) {
     const args = [claimId, max, maxBytes, Math.ceil(lease), passOver];
     const [now, nextDueAt, again, name, contents, texts] = await store.claims.run<Reply>('claim', keys, args, signal);
+    if (again && !includeDelayed && calls === MOST_CALLS) return { records: [], now, nextDueAt: now };
     if (again) {
       passOver = again.toString();
       continue;

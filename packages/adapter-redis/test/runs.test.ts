@@ -171,3 +171,12 @@ test('a group keeps its order though more falls due than one call can let in', a
   await queue.settle('remove', [giant]);
   expect(await queue.adapter.purge('jobs')).toBe(2498);
 });
+
+test('a claim whose texts are read after its script returns nothing if its lease has gone by then', async () => {
+  const queue = queueOf(await open(inject('redisUrl')));
+  await queue.claim();
+  await queue.send([record('x'.repeat(2 ** 20))]);
+  const [lapsed, held] = await Promise.all([queue.claim({ lease: 0 }), queue.claim()]);
+  expect([lapsed.length, held.length, held[0].body.length]).toEqual([0, 1, 2 ** 20]);
+  await queue.settle('remove', held);
+});

@@ -1,6 +1,6 @@
 -- uses: writes
--- An entry is a run of up to 32 plain records, or one record of any kind. Unless it is held, it is in READY, in DELAYED,
--- or parked behind another of its line. A line is the entries of one group or of one unique key, in order of their turns.
+-- An entry is a run of up to 32 plain records, or one record of any kind. Unless it is held, it is in READY, in
+-- DELAYED, or parked behind another of its line. A line is the entries of one group or unique key, in order of turn.
 
 local DELAYED, LEASES, LINES = KEYS[4], KEYS[5], KEYS[6]
 -- Bound the entries and the bytes that one call works on, and so the time for which it holds the server.
@@ -25,8 +25,8 @@ local function parse(ticket)
   local from, count, size, priority, due, lapses, number, turn, line =
     string.match(ticket, '^(%x*) (%d+) (%d+) (%S+) (%S+) (%d+) (%x+) (%x*) (.*)', AFTER_ID)
   return {
-    ticket = ticket, id = string.sub(ticket, 1, AFTER_ID - 2), from = from, count = count + 0, size = size, priority = priority,
-    due = due, lapses = lapses, number = number, turn = turn, line = line,
+    ticket = ticket, id = string.sub(ticket, 1, AFTER_ID - 2), from = from, count = count + 0, size = size,
+    priority = priority, due = due, lapses = lapses, number = number, turn = turn, line = line,
   }
 end
 
@@ -109,7 +109,8 @@ end
 
 -- Admits an indexed entry that is due, unless another is ahead of it.
 local function admitIfFirst(entry)
-  if entry.line == '' or frontOf(entry.line, '1') == entry.ticket then admit(entry.ticket, entry.priority, entry.count) end
+  if entry.line ~= '' and frontOf(entry.line, '1') ~= entry.ticket then return end
+  admit(entry.ticket, entry.priority, entry.count)
 end
 
 -- Indexes an entry, and lets it wait where its time and its line say.

@@ -34,7 +34,7 @@ local function surveyLines(descriptions)
   return newestId
 end
 
--- The texts are ARGV from `firstText` on. Returns the position and the survivor's id of each record that met a duplicate.
+-- The texts are ARGV from `firstText` on. Returns the position and the survivor's id of each duplicate.
 local function storeRecords(descriptions, firstText)
   -- What has fallen due goes first, as it must within a group.
   local nextDue = promoteDue()
