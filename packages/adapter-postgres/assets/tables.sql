@@ -14,12 +14,15 @@ create sequence block start 1048576 increment 1048576;
 -- Entry number n is element n % 32 + 1 of pack n / 32.
 create table pack (
   id bigint primary key,
+  -- The length of `records`, which a large record would make slow to read.
+  count integer not null,
   queue text collate "C" not null,
   -- The first 12 characters of every id in the pack, which span 16 ms.
   stamp text collate "C" not null,
   records text[] not null
 ) with (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.05);
-alter table pack alter records set storage external;
+-- Statistics on an array are slow to gather, and these would copy messages into the catalog.
+alter table pack alter records set storage external, alter records set statistics 0;
 create index pack_by_stamp on pack (stamp, queue);
 
 -- The spent records of a pack that still has live ones, a bit for each.
@@ -63,7 +66,7 @@ create table run (
   entries bigint[] not null,
   dues bigint[] not null
 ) with (autovacuum_vacuum_scale_factor = 0.05);
-alter table run replica identity full;
+alter table run replica identity full, alter entries set statistics 0, alter dues set statistics 0;
 create index run_in_order on run (queue, lane, pos, low) where lane is not null;
 create index run_by_writer on run (queue, xid) where xid is not null;
 create index run_by_entry on run (queue, low) where low is not null;
@@ -86,7 +89,8 @@ create table lease (
 ) with (fillfactor = 50);
 alter table lease
   alter entries set storage external, alter dues set storage external,
-  alter starts set storage external, alter firsts set storage external;
+  alter starts set storage external, alter firsts set storage external,
+  alter entries set statistics 0, alter dues set statistics 0, alter starts set statistics 0, alter firsts set statistics 0;
 create index lease_by_expiry on lease (queue, expires_at) where expires_at is not null;
 
 -- An entry with a group or a unique key. Apart from staging, it changes only under the queue's lock.

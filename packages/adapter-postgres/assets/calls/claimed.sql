@@ -3,11 +3,11 @@
 create function records_of(_entries bigint[], _apart boolean) returns table (indexes text, records text)
 language sql stable as $$
   select case when is_slice then first_index || '+' || cardinality(wanted.indexes) else array_to_string(wanted.indexes, ',') end, (
-    select array_to_string(
-      case
-        when is_slice then pack.records[first_slot:first_slot + cardinality(wanted.indexes) - 1]
-        else array(select pack.records[_entries[unnest(wanted.indexes) + 1] % 32 + 1])
-      end, chr(30), '')
+    select case
+      when count = 1 then pack.records[1]
+      when is_slice then array_to_string(pack.records[first_slot:first_slot + cardinality(wanted.indexes) - 1], chr(30), '')
+      else array_to_string(array(select pack.records[_entries[unnest(wanted.indexes) + 1] % 32 + 1]), chr(30), '')
+    end
     from pack where id = wanted.id
   )
   from (

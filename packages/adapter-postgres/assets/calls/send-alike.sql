@@ -23,24 +23,21 @@ begin
 
   if octet_length(_packs) < 8000 and strpos(_packs, chr(29)) + strpos(_packs, chr(30)) = 0 then
     -- One record. Setting up the statement below would cost more than storing it.
-    insert into pack values (_base / 32, _queue, left(_packs, 12), array[_packs]);
+    insert into pack values (_base / 32, 1, _queue, left(_packs, 12), array[_packs]);
     insert into run (queue, lane, pos, low, priority, size, lapses, kind, timed, entries, dues)
     values (
       _queue, case when _delayed then delayed_lane() else -_priority end, case when _delayed then _due else _base end,
       _base, _priority, octet_length(_packs), 0, 'p', _timed, array[_base], array[_due]
     );
   else
-    with given as materialized (
-      select _base + (n - 1) * 32 as low, string_to_array(records, chr(30)) as records, octet_length(records) as size
-      from string_to_table(_packs, chr(29)) with ordinality as each_pack (records, n)
-    ), written as (
-      insert into pack select low / 32, _queue, left(records[1], 12), records from given
+    with written as (
+      insert into pack select * from packs_of(_queue, _base, _packs)
+      returning id * 32 as low, count, pg_column_size(records) / count as size
     )
     insert into run (queue, lane, pos, low, priority, size, lapses, kind, timed, entries, dues)
     select _queue, case when _delayed then delayed_lane() else -_priority end, case when _delayed then _due else low end,
-      low, _priority, size / cardinality(records), 0, 'p', _timed,
-      array(select generate_series(low, low + cardinality(records) - 1)), array_fill(_due, array[cardinality(records)])
-    from given;
+      low, _priority, size, 0, 'p', _timed, array(select generate_series(low, low + count - 1)), array_fill(_due, array[count])
+    from written;
   end if;
 
   if _channel is null then return 'false'; end if;

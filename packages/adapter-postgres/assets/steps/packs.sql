@@ -1,11 +1,20 @@
--- Writes a batch's packs, which chr(29) separates, as chr(30) does the records of one. Gives its first entry number.
+-- The packs of a batch, in which chr(29) separates packs and chr(30) records. A pack of several is never this long.
+create function packs_of(_queue text, _base bigint, _packs text) returns setof pack language sql immutable as $$
+  select _base / 32 + n - 1, cardinality(records), _queue, stamp, records
+  from (
+    select n, substr(given, 1, 12) as stamp,
+      case when octet_length(given) > 24000 then array[given] else string_to_array(given, chr(30)) end as records
+    from string_to_table(_packs, chr(29)) with ordinality as each_pack (given, n)
+    offset 0
+  ) split
+$$;
+
+-- Gives the batch's first entry number.
 create function write_packs(_queue text, _packs text) returns bigint language plpgsql as $$
 declare
   _base bigint := nextval('block');
 begin
-  insert into pack
-  select _base / 32 + n - 1, _queue, left(records, 12), string_to_array(records, chr(30))
-  from string_to_table(_packs, chr(29)) with ordinality as given (records, n);
+  insert into pack select * from packs_of(_queue, _base, _packs);
   return _base;
 end $$;
 
@@ -29,7 +38,7 @@ begin
   if coalesce(cardinality(_entries), 0) = 0 then return; end if;
 
   with touched as materialized (
-    select id, slots, (select (1::bigint << cardinality(records)) - 1 from pack where pack.id = given.id) as whole
+    select id, slots, (select (1::bigint << count) - 1 from pack where pack.id = given.id) as whole
     from (
       select entry >> 5 as id, bit_or(1::bigint << (entry & 31)::integer) as slots
       from (select unnest(_entries) as entry) each_entry
@@ -43,7 +52,7 @@ begin
   )
   select
     array(select id from touched where slots = whole),
-    array(select id from marked where bit_count(slots::bit(32)) = (select cardinality(records) from pack where pack.id = marked.id))
+    array(select id from marked where bit_count(slots::bit(32)) = (select count from pack where pack.id = marked.id))
   into _emptied, _finished;
 
   if _finished <> '{}' then
