@@ -1,5 +1,5 @@
-import type { ReceiptStatus } from '@ackord/core';
-import { decodeItem, type Item } from './item.ts';
+import type { ClaimedRecord, ReceiptStatus, StoredRecord } from '@ackord/core';
+import { decodeItem, type Item, recordOf } from './item.ts';
 import type { Connection, Value } from './protocol/connection.ts';
 import type { Server } from './server.ts';
 
@@ -23,6 +23,7 @@ export class Hold {
   readonly connection: Connection;
   hasItem = false;
   item = NOTHING;
+  #record: StoredRecord | undefined;
   lapses = 0;
   /** Rises with its place in that queue. */
   order = 0;
@@ -81,9 +82,18 @@ export class Hold {
     return this.renew(Math.max(lease, this.#lease));
   }
 
-  /** Once the core has the record, its bytes need not be kept twice. */
-  dropPayload(): void {
+  /** Does the work of `handOver` early, while the server is busy with the rest of the wave. */
+  decode(): void {
+    if (this.item.kind === 'record') this.#record = recordOf(this.item, 0);
+  }
+
+  /** The record for the core. Its bytes are let go, so that they are not kept twice. */
+  handOver(now: number): ClaimedRecord<Hold> {
+    const { dueAt } = this.item;
+    const { id, envelope, body } = this.#record ?? recordOf(this.item, now);
     this.item = NOTHING;
+    this.#record = undefined;
+    return { id, envelope, body, receipt: this, dueAt, lapses: this.lapses };
   }
 
   /** Takes the right to end it, which is given once. */
@@ -143,14 +153,15 @@ export async function release(holds: readonly Hold[]): Promise<Map<Hold, Receipt
 
 let lastOrder = 0;
 
+const byWriting = ({ item: a }: Hold, { item: b }: Hold) =>
+  (a.leaveAt ?? 0) - (b.leaveAt ?? 0) || (a.stamp ?? 0) - (b.stamp ?? 0);
+
 /**
  * Puts holds in the order that their items were written. Reads on separate connections race, and ids are no guide: they
  * come from many clocks, and a retry or a redrive keeps an old one. Bare items have no stamp, and keep their places.
  */
 export function sortAsWritten(holds: Hold[]): Hold[] {
-  const stamped = holds
-    .filter((hold) => hold.item.stamp !== undefined)
-    .sort(({ item: a }, { item: b }) => (a.leaveAt ?? 0) - (b.leaveAt ?? 0) || (a.stamp ?? 0) - (b.stamp ?? 0));
+  const stamped = holds.filter((hold) => hold.item.stamp !== undefined).sort(byWriting);
   let next = 0;
   const sorted = holds.map((hold) => (hold.item.stamp === undefined ? hold : (stamped[next++] as Hold)));
   for (const hold of sorted) hold.order = ++lastOrder;

@@ -13,7 +13,7 @@ const SURVEY_MS = 250;
 /** How long a head is taken to be the same, while its rung's counts are. */
 const HEAD_TRUSTED_MS = 10_000;
 /** One pass can leave an item on the lowest rung that the next finds due. */
-const MOST_PASSES = 2;
+const MOST_PASSES = 3;
 const BYTES_AT_ONCE = 16 * 1024 * 1024;
 /** How long moving rests after a server has refused an item. */
 const REST_MS = 250;

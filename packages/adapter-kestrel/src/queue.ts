@@ -1,6 +1,5 @@
 import {
   type Claim,
-  type ClaimedRecord,
   type ClaimRequest,
   FormatError,
   type StoredRecord,
@@ -11,7 +10,6 @@ import {
 } from '@ackord/core';
 import type { Cluster } from './cluster.ts';
 import { type Hold, release, sortAsWritten } from './hold.ts';
-import { recordOf } from './item.ts';
 import type { Tools } from './ladder.ts';
 import type { Placement } from './placement.ts';
 import type { Entry } from './protocol/connection.ts';
@@ -80,7 +78,7 @@ export class Queue {
 
     const now = this.#tools.clock.now();
     const times = shards.flatMap((shard) => shard.ladder.nextAt ?? []);
-    const records = holds.map((hold) => claimedRecord(hold, now));
+    const records = holds.map((hold) => hold.handOver(now));
     return { records, now, nextDueAt: times.length > 0 ? Math.min(...times) : undefined };
   }
 
@@ -179,11 +177,4 @@ async function unlessLagging(shard: Shard, allowance: Allowance): Promise<Hold[]
     return [];
   }
   return taking;
-}
-
-function claimedRecord(hold: Hold, now: number): ClaimedRecord<Hold> {
-  const { id, envelope, body } = recordOf(hold.item, now);
-  const { dueAt } = hold.item;
-  hold.dropPayload();
-  return { id, envelope, body, receipt: hold, dueAt, lapses: hold.lapses };
 }

@@ -19,6 +19,7 @@ export interface Allowance {
   readonly signal?: AbortSignal | undefined;
 }
 
+const decode = (hold: Hold) => hold.decode();
 const isBare = (hold: Hold) => hold.item.stamp === undefined;
 
 export const sizeOf = (holds: readonly Hold[]) => holds.reduce((sum, hold) => sum + hold.item.payload.length, 0);
@@ -59,7 +60,7 @@ export class Reader {
         // With no room it is unknown whether the queue is empty, and listening would only wake us in a loop.
         if (room <= 0) this.dry = false;
         if (count <= 0 || signal?.aborted) break;
-        let wave = await this.open(count, lease);
+        let wave = await this.open(count, lease, decode);
         // Bare items took this wave by surprise. The server knows their order, and restores it for leased reads.
         if (this.#server.leases && wave.length > 1 && wave.some(isBare)) {
           await release(wave);
@@ -78,7 +79,7 @@ export class Reader {
   }
 
   /** Opens up to `count` reads at once, and returns those that got an item. Throws only if none was answered. */
-  open(count: number, lease: number): Promise<Hold[]> {
+  open(count: number, lease: number, onItem?: (hold: Hold) => void): Promise<Hold[]> {
     const server = this.#server;
     const option = Hold.leaseOption(server, lease);
     const keys = [`${this.#name}/open${option}`, `${this.#name}/close/open${option}`] as const;
@@ -104,9 +105,13 @@ export class Reader {
         hold.connection.get(keys[ack ? 1 : 0]).then(
           (value) => {
             ack?.resolve('done');
-            if (value) hold.fill(value);
-            else hold.end();
-            missed ||= !value;
+            if (value) {
+              hold.fill(value);
+              onItem?.(hold);
+            } else {
+              hold.end();
+              missed = true;
+            }
             answered();
           },
           (error) => {

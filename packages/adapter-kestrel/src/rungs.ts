@@ -12,8 +12,9 @@ export interface Step {
 
 /** The longest wait that does not pass `dueAt`, rounded up to a tick. */
 export function nextStep(dueAt: number, now: number): Step {
-  const tick = Math.ceil(now / TICK_MS);
-  const left = Math.max(0, Math.ceil(dueAt / TICK_MS) - tick);
+  // A slow pass can end after the tick of an item's time, and must not add another to its wait.
+  const tick = Math.ceil(Math.min(now, dueAt) / TICK_MS);
+  const left = Math.ceil(dueAt / TICK_MS) - tick;
   const rung = RUNG_TICKS.findLastIndex((ticks) => ticks <= left);
   return { rung, leaveAt: (tick + (RUNG_TICKS[rung] as number)) * TICK_MS };
 }

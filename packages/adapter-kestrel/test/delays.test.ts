@@ -20,6 +20,10 @@ test('on every rung, what enters later never leaves sooner, and nothing stays pa
   fc.assert(property, { seed: 3, numRuns: 2000 });
 });
 
+test('an item that is placed again after its time leaves at the tick of that time', () => {
+  expect(nextStep(10 * TICK_MS - 1, 10 * TICK_MS + 1)).toEqual({ rung: 0, leaveAt: 10 * TICK_MS });
+});
+
 test('delays from a millisecond to years each end within a tick of their time, with exact counts throughout', async () => {
   const clock = manualClock(1_800_000_000_042);
   const queue = await openQueue(`${(await startKestrel({ maxOpen: 1 })).url}?stock=true`, { clock });

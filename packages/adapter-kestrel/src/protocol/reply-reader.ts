@@ -4,7 +4,8 @@ const LINE_FEED = 10;
 const LONGEST_LINE = 64 * 1024;
 /** Far above Ackord's own limit, for other clients' items, and low enough for the base64 of one to be a string. */
 const LARGEST_ITEM = 256 * 1024 * 1024;
-const VALUE_LINE = /^VALUE \S+ (\d+) (\d+)$/;
+const VALUE_LINE = /^VALUE \S+ (\d+) (\d+)\r$/;
+const END_CR = Buffer.from('END\r').readInt32BE();
 
 /** Splits the text protocol's replies into lines and items, wherever the chunks are cut. */
 export class ReplyReader {
@@ -41,17 +42,27 @@ export class ReplyReader {
   }
 
   #readLine(chunk: Buffer, offset: number, length: number): number {
+    // Every get ends so, and this spares it a string.
+    if (
+      this.#line === '' &&
+      offset + 5 <= length &&
+      chunk.readInt32BE(offset) === END_CR &&
+      chunk[offset + 4] === LINE_FEED
+    ) {
+      this.#onLine('END');
+      return offset + 5;
+    }
     let end = offset;
     while (end < length && chunk[end] !== LINE_FEED) end++;
     this.#line += chunk.toString('latin1', offset, end);
     if (this.#line.length > LONGEST_LINE) throw new Error(`a reply line is over ${LONGEST_LINE} bytes`);
     if (end === length) return end;
 
-    const line = this.#line.trimEnd();
+    const line = this.#line;
     this.#line = '';
     const value = VALUE_LINE.exec(line);
     if (value) this.#expectData(Number(value[1]), Number(value[2]));
-    else this.#onLine(line);
+    else this.#onLine(line.trimEnd());
     return end + 1;
   }
 

@@ -140,7 +140,7 @@ export class TextConnection extends Connection {
   #onLine(line: string): void {
     const request = this.#requests[0] ?? unexpected(line);
     // Every error that our requests can meet closes the connection, so none of those behind it has run either.
-    if (ERROR_LINE.test(line)) {
+    if (line !== 'END' && ERROR_LINE.test(line)) {
       const hint = line === 'SERVER_ERROR' ? ', as it does when its status is READONLY or QUIESCENT' : '';
       throw new RefusedError(`${this.label} answered ${line.slice(0, 200)}${hint}`);
     }
