@@ -15,7 +15,7 @@ const MILLION = 1_000_000;
 const OPTIONS = { timeout: 300_000 };
 const BODY = 'x'.repeat(200);
 
-/** A queue on a server that logs every command of 1 ms or more. Forking for snapshots is not a script's doing. */
+/** A queue on a server that logs every command of 1 ms or more. The log has wall time, so run it on a calm machine. */
 async function setUp() {
   const logging = '--slowlog-log-slower-than 1000 --slowlog-max-len 20000 --auto-aof-rewrite-percentage 0 --save';
   const { url } = await privateRedis(...logging.split(' '), '');

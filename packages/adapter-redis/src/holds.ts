@@ -5,8 +5,8 @@ import type { Store } from './store.ts';
 /** Bound what one script call works on. */
 const MOST_STEPS = 1000;
 const MOST_TEXT = 8 * 2 ** 20;
-/** Releasing part of a run copies it, which costs about as much as this many plain steps. */
-const RELEASE_COST = 4;
+/** Releasing part of a run copies it, in as many as this many pieces. */
+const RELEASE_COST = 16;
 
 /** One thing done to some records of one entry. */
 interface Step {

@@ -24,6 +24,7 @@ end
 local function recordsOf(entry)
   if entry.records then return entry.records end
   local text, records, start = read('HGET', DATA, entry.number) or '', {}, 1
+  if entry.count == 1 then return { text } end
   for position = 1, entry.count do
     local stop = position < entry.count and string.find(text, SEPARATOR, start, true) or #text + 1
     records[position], start = string.sub(text, start, stop - 1), stop + #SEPARATOR
