@@ -7,7 +7,8 @@ select json_build_object(
   'readOnly', current_setting('transaction_read_only'),
   'notifyQueueUsed', pg_notification_queue_usage(),
   'snapshots', array(
-    select json_build_object('holder', holder, 'seconds', floor(extract(epoch from now() - since)), 'transactions', behind)
+    select json_build_object('holder', holder, 'seconds', floor(extract(epoch from now() - since)),
+      'transactions', behind)
     from (
       select 'session ' || pid, xact_start, greatest(age(backend_xmin), age(backend_xid))
       from pg_stat_activity

@@ -16,7 +16,8 @@ begin
     execute format('create schema %I', _schema);
   end if;
 
-  perform set_config('search_path', format('%I, pg_temp', _schema), true), set_config('check_function_bodies', 'off', true);
+  perform set_config('search_path', format('%I, pg_temp', _schema), true),
+    set_config('check_function_bodies', 'off', true);
   execute $objects$
 {{objects}}
   $objects$;

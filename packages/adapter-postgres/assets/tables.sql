@@ -90,7 +90,8 @@ create table lease (
 alter table lease
   alter entries set storage external, alter dues set storage external,
   alter starts set storage external, alter firsts set storage external,
-  alter entries set statistics 0, alter dues set statistics 0, alter starts set statistics 0, alter firsts set statistics 0;
+  alter entries set statistics 0, alter dues set statistics 0,
+  alter starts set statistics 0, alter firsts set statistics 0;
 create index lease_by_expiry on lease (queue, expires_at) where expires_at is not null;
 
 -- An entry with a group or a unique key. Apart from staging, it changes only under the queue's lock.

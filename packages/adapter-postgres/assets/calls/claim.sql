@@ -25,6 +25,7 @@ declare
   _runs text[] := '{}';
   _keyed boolean := false;
   _unique bigint[];
+  _next_due bigint;
 begin
   if _heads.overdue_from is not null then
     perform lapse(_queue, _now, _heads.overdue_from);
@@ -64,8 +65,11 @@ begin
         _dues := _dues || _run.dues[:_take];
       end if;
       _starts := _starts || _count + 1;
-      _firsts := _firsts || (null, _run.kind, _run.priority, null, _run.timed, _run.size, false, _run.pos, _run.lapses)::item;
-      _runs := _runs || json_build_array(_take, _run.lapses, _run.kind <> 'p', case when _run.timed then _run.dues[:_take] end)::text;
+      _firsts := _firsts
+        || (null, _run.kind, _run.priority, null, _run.timed, _run.size, false, _run.pos, _run.lapses)::item;
+      _runs := _runs || json_build_array(
+        _take, _run.lapses, _run.kind <> 'p', case when _run.timed then _run.dues[:_take] end
+      )::text;
       if _run.kind <> 'p' then
         _keyed := true;
         if _run.kind = 'u' then _unique := _unique || _run.entries[:_take]; end if;
@@ -95,15 +99,16 @@ begin
     if _unique is not null then perform set_member_state(_queue, _unique, 'held'); end if;
     _lease := now_ms() + _lease;
     insert into lease (claim, queue, expires_at, kept_until, held, kept, entries, dues, starts, firsts)
-    values (_claim, _queue, _lease, _lease, repeat('1', _count)::varbit, repeat('0', _count)::varbit, _entries, _dues, _starts, _firsts);
+    values (_claim, _queue, _lease, _lease, repeat('1', _count)::varbit, repeat('0', _count)::varbit,
+      _entries, _dues, _starts, _firsts);
   end if;
   -- A crash that undoes a plain claim only delivers its messages again. A keyed one would let two run at once.
   if not _keyed then set local synchronous_commit = off; end if;
 
+  _next_due := case when floor_of(_heads, staged_lane()) is null then floor_of(_heads, delayed_lane()) else _now end;
   indexes := format(
-    '[%s,%s,%s,%s,[%s]]', _now,
-    coalesce(case when floor_of(_heads, staged_lane()) is null then floor_of(_heads, delayed_lane()) else _now end::text, 'null'),
-    to_json(_bookmark::text), _bytes, array_to_string(_runs, ',')
+    '[%s,%s,%s,%s,[%s]]',
+    _now, coalesce(_next_due::text, 'null'), to_json(_bookmark::text), _bytes, array_to_string(_runs, ',')
   );
   return next;
   if _count > 0 and _bytes <= _inline_bytes then return query select * from records_of(_entries, false); end if;

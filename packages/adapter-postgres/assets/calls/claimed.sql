@@ -2,10 +2,14 @@
 -- chr(30) between. Neighbours in the pack that are neighbours in the list, as is usual, are one slice: 'first+count'.
 create function records_of(_entries bigint[], _apart boolean) returns table (indexes text, records text)
 language sql stable as $$
-  select case when is_slice then first_index || '+' || cardinality(wanted.indexes) else array_to_string(wanted.indexes, ',') end, (
+  select case
+    when is_slice then first_index || '+' || cardinality(wanted.indexes)
+    else array_to_string(wanted.indexes, ',')
+  end, (
     select case
       when count = 1 then pack.records[1]
-      when is_slice then array_to_string(pack.records[first_slot:first_slot + cardinality(wanted.indexes) - 1], chr(30), '')
+      when is_slice
+      then array_to_string(pack.records[first_slot:first_slot + cardinality(wanted.indexes) - 1], chr(30), '')
       else array_to_string(array(select pack.records[_entries[unnest(wanted.indexes) + 1] % 32 + 1]), chr(30), '')
     end
     from pack where id = wanted.id
@@ -19,7 +23,8 @@ language sql stable as $$
 $$;
 
 -- The records of a claim. None if its lease has been taken back.
-create function claimed(_claim uuid, _apart boolean) returns table (indexes text, records text) language plpgsql stable as $$
+create function claimed(_claim uuid, _apart boolean)
+returns table (indexes text, records text) language plpgsql stable as $$
 declare
   _entries bigint[] := (select entries from lease where claim = _claim);
 begin

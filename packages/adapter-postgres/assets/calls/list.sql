@@ -2,7 +2,8 @@
 -- change while it stays in that state.
 
 -- Plain entries by [lane, place], held or not; then keyed ones, which move between runs and parking, by number.
-create function ready_page(_queue text, _now bigint, _after bigint[], _max integer) returns table (mark bigint[], item item)
+create function ready_page(_queue text, _now bigint, _after bigint[], _max integer)
+returns table (mark bigint[], item item)
 language sql stable as $$
   with holds as materialized (select * from held_items(_queue, _now))
   (
@@ -24,21 +25,24 @@ language sql stable as $$
   (
     select array[101, entry], item from member
     where queue = _queue and entry > case when _after[1] = 101 then _after[2] else 0 end
-      and state <> 'staged' and (item).due <= _now and entry not in (select (item).entry from holds where not is_overdue)
+      and state <> 'staged' and (item).due <= _now
+      and entry not in (select (item).entry from holds where not is_overdue)
     order by entry limit _max
   )
   order by 1 limit _max
 $$;
 
 -- By [due time, number].
-create function delayed_page(_queue text, _now bigint, _after bigint[], _max integer) returns table (mark bigint[], item item)
+create function delayed_page(_queue text, _now bigint, _after bigint[], _max integer)
+returns table (mark bigint[], item item)
 language sql stable as $$
   with bound as materialized (
     -- Runs overlap, but `_max` of them start between the mark and this.
     select coalesce(max(pos) filter (where n = _max), 9223372036854775807) as pos, max(first) as first
     from (
       select pos, entries[1] as first, row_number() over (order by pos, low) as n from run
-      where queue = _queue and lane = delayed_lane() and pos >= _after[1] and pos > _now and array[pos, entries[1]] > _after
+      where queue = _queue and lane = delayed_lane() and pos >= _after[1] and pos > _now
+        and array[pos, entries[1]] > _after
       order by pos, low limit _max
     ) later
   )
@@ -55,7 +59,8 @@ language sql stable as $$
   order by (item).due, (item).entry limit _max
 $$;
 
-create function active_page(_queue text, _now bigint, _after bigint[], _max integer) returns table (mark bigint[], item item)
+create function active_page(_queue text, _now bigint, _after bigint[], _max integer)
+returns table (mark bigint[], item item)
 language sql stable as $$
   select array[0, (item).entry], item from held_items(_queue, _now)
   where not is_overdue and array[0, (item).entry] > _after

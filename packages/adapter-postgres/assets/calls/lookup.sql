@@ -31,12 +31,14 @@ create function get(_queue text, _id text) returns table (state text, due text, 
 begin
   perform catch_up(_queue, false);
   return query
-  select f.state, case when (item).timed then (item).due::text end, (select records[(item).entry % 32 + 1] from pack where id = (item).entry / 32)
+  select f.state, case when (item).timed then (item).due::text end,
+    (select records[(item).entry % 32 + 1] from pack where id = (item).entry / 32)
   from find(_queue, _id, now_ms()) f limit 1;
 end $$;
 
 -- Takes the waiting entry with an id or a unique key out of its run, if it is in one. Null if there is none.
-create function take_waiting(_queue text, _id text, _key text, out item item, out is_parked boolean) language plpgsql as $$
+create function take_waiting(_queue text, _id text, _key text, out item item, out is_parked boolean)
+language plpgsql as $$
 declare
   _now bigint := lock_queue(_queue);
   _entry bigint;
@@ -62,7 +64,8 @@ begin
   return true;
 end $$;
 
-create function reschedule(_queue text, _id text, _key text, _delay bigint, _at bigint) returns text language plpgsql as $$
+create function reschedule(_queue text, _id text, _key text, _delay bigint, _at bigint)
+returns text language plpgsql as $$
 declare
   _taken record;
   _item item;

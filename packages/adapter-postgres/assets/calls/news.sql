@@ -8,7 +8,8 @@ begin
       or (select true from run where queue = name collate "C" and xid >= pg_snapshot_xmax(_seen) limit 1)
       or (
         select true
-        from pg_snapshot_xip(_seen) writer, lateral (select from run where queue = name collate "C" and xid = writer limit 1) r
+        from pg_snapshot_xip(_seen) writer,
+          lateral (select from run where queue = name collate "C" and xid = writer limit 1) r
         limit 1
       )
   ));

@@ -1,7 +1,8 @@
 -- Gives JSON: the value of each key, in order.
 create function registry_read(_scope text, _keys text[]) returns text language plpgsql stable as $$
 begin
-  return to_json(array(select (select value from registry where scope = _scope and key = given collate "C") from unnest(_keys) given));
+  return to_json(array(select (select value from registry where scope = _scope and key = given collate "C")
+    from unnest(_keys) given));
 end $$;
 
 -- Gives JSON: [key, value] pairs.

@@ -1,8 +1,8 @@
 -- Stores records that share a priority and a time and have no key: each pack becomes one run.
 -- With no sender, the call is part of a larger transaction.
 --
--- A sender that has been quiet may ask for its wake-up to leave with the commit, which saves a round trip. Only one send
--- at a time gets that, so that none waits for another's NOTIFY. Gives JSON: whether this one did.
+-- A sender that has been quiet may ask for its wake-up to leave with the commit, which saves a round trip. Only one
+-- send at a time gets that, so that none waits for another's NOTIFY. Gives JSON: whether this one did.
 create function send_alike(
   _queue text, _sender uuid, _sequence bigint, _packs text, _priority integer, _delay bigint, _at bigint,
   _channel text default null, _payload text default null
@@ -35,8 +35,10 @@ begin
       returning id * 32 as low, count, pg_column_size(records) / count as size
     )
     insert into run (queue, lane, pos, low, priority, size, lapses, kind, timed, entries, dues)
-    select _queue, case when _delayed then delayed_lane() else -_priority end, case when _delayed then _due else low end,
-      low, _priority, size, 0, 'p', _timed, array(select generate_series(low, low + count - 1)), array_fill(_due, array[count])
+    select _queue, case when _delayed then delayed_lane() else -_priority end,
+      case when _delayed then _due else low end,
+      low, _priority, size, 0, 'p', _timed, array(select generate_series(low, low + count - 1)),
+      array_fill(_due, array[count])
     from written;
   end if;
 

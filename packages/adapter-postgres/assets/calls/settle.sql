@@ -4,7 +4,8 @@
 -- Gives JSON: whether there is anything new to claim. If any entry is no longer held it changes nothing, and gives
 -- instead the bits that each claim does hold.
 create function settle(
-  _queue text, _claims uuid[], _asked varbit[], _keyed boolean, _removed integer[], _released integer[], _put_back integer[],
+  _queue text, _claims uuid[], _asked varbit[], _keyed boolean, _removed integer[], _released integer[],
+  _put_back integer[],
   _packs text, _slots integer[], _sizes integer[], _delays bigint[], _ats bigint[]
 ) returns text language plpgsql as $$
 declare
@@ -88,7 +89,8 @@ end $$;
 create function finish(_queue text, _claim uuid, _asked varbit, _keyed boolean) returns text language plpgsql as $$
 declare
   _answer text := settle(
-    _queue, array[_claim], array[_asked], _keyed, array[position(b'1' in _asked)], null, null, null, null, null, null, null
+    _queue, array[_claim], array[_asked], _keyed, array[position(b'1' in _asked)],
+    null, null, null, null, null, null, null
   );
 begin
   if _answer like '[%' then

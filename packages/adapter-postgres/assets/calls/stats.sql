@@ -32,7 +32,8 @@ begin
       ) parked,
       (
         select coalesce(sum(bit_count(held)), 0) as total, coalesce(sum(bit_count(overdue(l, _now))), 0) as due,
-          min(least(_now, dues[position(b'1' in overdue(l, _now))])) filter (where bit_count(overdue(l, _now)) > 0) as since
+          min(least(_now, dues[position(b'1' in overdue(l, _now))]))
+            filter (where bit_count(overdue(l, _now)) > 0) as since
         from lease l where queue = _queue and expires_at > 0
       ) leased
   );

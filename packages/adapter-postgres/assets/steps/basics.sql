@@ -46,7 +46,8 @@ create function member_of(_queue text, _entry bigint) returns setof addressed_me
 $$;
 
 -- The one that joined a key next after `_turn`.
-create function member_after(_queue text, _key text, _turn bigint) returns setof addressed_member language sql stable as $$
+create function member_after(_queue text, _key text, _turn bigint)
+returns setof addressed_member language sql stable as $$
   select ctid, * from member where queue = _queue and key = _key and turn > _turn order by turn limit 1
 $$;
 

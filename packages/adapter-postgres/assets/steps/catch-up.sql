@@ -40,10 +40,12 @@ begin
   perform enqueue(_queue, _waiting);
   if _keyed then
     -- Those that have not joined their key yet are admitted anew.
-    select array_agg(row_id), array_agg(((entering.item).entry, null, _queue, key, rule, null, entering.item)::member order by n)
+    select array_agg(row_id),
+      array_agg(((entering.item).entry, null, _queue, key, rule, null, entering.item)::member order by n)
     into _rows, _requests
     from (select unnest(_entering) as item, generate_series(1, cardinality(_entering)) as n) entering
-    left join lateral (select * from member_of(_queue, (entering.item).entry) where turn is null limit 1) unjoined on true;
+    left join lateral (select * from member_of(_queue, (entering.item).entry) where turn is null limit 1)
+      unjoined on true;
     delete from member where ctid = any (_rows);
     perform admit(_queue, _requests);
   else

@@ -29,7 +29,8 @@ begin
       case when size > 8000 then entry end as alone
     from unnest(_items) with ordinality
   ), ranked as (
-    select *, row_number() over (partition by lane, priority, lapses, kind, timed, alone order by pos, entry) - 1 as rank
+    select *,
+      row_number() over (partition by lane, priority, lapses, kind, timed, alone order by pos, entry) - 1 as rank
     from placed
   )
   insert into run (queue, lane, pos, low, priority, size, lapses, kind, timed, entries, dues)

@@ -8,9 +8,11 @@ create function heads(_queue text, _last bookmark, _now bigint) returns bookmark
 declare
   _next bookmark;
 begin
-  _next.incarnation := (select token from incarnation order by token limit 1) || ' ' || date_part('epoch', pg_postmaster_start_time());
+  _next.incarnation := (select token from incarnation order by token limit 1)
+    || ' ' || date_part('epoch', pg_postmaster_start_time());
   if (_last.incarnation = _next.incarnation) is not true then
-    _last := (null, null, array(select generate_series(-100, staged_lane())), array_fill(0, array[101 + staged_lane()]), 0, 0);
+    _last := (null, null, array(select generate_series(-100, staged_lane())),
+      array_fill(0, array[101 + staged_lane()]), 0, 0);
   end if;
 
   with unseen (first, last) as (
@@ -18,11 +20,13 @@ begin
     union all
     select pg_snapshot_xmax(_last.seen), '9223372036854775807'
   ), candidate (lane, pos) as (
-    select known.lane, (select pos from run where queue = _queue and lane = known.lane and pos >= known.floor order by pos limit 1)
+    select known.lane,
+      (select pos from run where queue = _queue and lane = known.lane and pos >= known.floor order by pos limit 1)
     from unnest(_last.lanes, _last.floors) known (lane, floor)
     union all
     select written.*
-    from unseen, lateral (select lane, pos from run where queue = _queue and xid between first and last offset 0) written
+    from unseen,
+      lateral (select lane, pos from run where queue = _queue and xid between first and last offset 0) written
   )
   select pg_current_snapshot(), array_agg(lane order by lane), array_agg(pos order by lane), _now, (
     select expires_at from lease

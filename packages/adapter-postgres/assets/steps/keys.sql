@@ -6,7 +6,8 @@ declare
   _items item[];
 begin
   select array_agg(gone.row_id), array_agg(next.row_id) filter (where next.row_id is not null),
-    array_agg(retimed(next.item, (next.item).due, (next.item).timed, _now) order by n) filter (where next.row_id is not null)
+    array_agg(retimed(next.item, (next.item).due, (next.item).timed, _now) order by n)
+      filter (where next.row_id is not null)
   into _gone, _freed, _items
   from unnest(_entries) with ordinality as given (entry, n)
   cross join lateral member_of(_queue, given.entry) gone
@@ -53,7 +54,8 @@ begin
       _items := _items || _newer;
     end loop;
     perform set_member_state(_queue, _unique, 'free'), discard(_spent);
-    _items := array(select item from (select unnest(_items) as item) given where (item).entry not in (select unnest(_spent)));
+    _items := array(select item from (select unnest(_items) as item) given
+      where (item).entry not in (select unnest(_spent)));
   end if;
   perform enqueue(_queue, _items);
 end $$;

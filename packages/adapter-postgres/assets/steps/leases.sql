@@ -11,7 +11,7 @@ create function set_bits(_bits varbit) returns integer[] language sql immutable 
   select array(select n from generate_series(1, length(_bits)) n where get_bit(_bits, n - 1) = 1)
 $$;
 
--- The entries of a lease at `_indexes - _before`, each with its position in `_indexes`. Those out of range are left out.
+-- The entries of a lease at `_indexes - _before`, each with its position in `_indexes`. Any out of range is left out.
 create function lease_items(_lease lease, _indexes integer[], _before integer default 0, _lapsed integer default 0)
 returns table (n bigint, item item) language plpgsql stable as $$
 declare
@@ -39,7 +39,8 @@ begin
 end $$;
 
 -- Every held entry of a queue, and whether its time has run out.
-create function held_items(_queue text, _now bigint) returns table (item item, is_overdue boolean) language sql stable as $$
+create function held_items(_queue text, _now bigint)
+returns table (item item, is_overdue boolean) language sql stable as $$
   select item, is_overdue
   from lease l,
     lateral (values (overdue(l, _now), true), (held & ~overdue(l, _now), false)) part (bits, is_overdue),

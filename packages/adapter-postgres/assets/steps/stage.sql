@@ -40,12 +40,12 @@ end $$;
 -- NOTIFY holds one lock for the whole server until its commit is flushed. So it is left to the commit itself, and
 -- skipped if another commit is sending it for the same queue. Listeners look again a moment later to cover those.
 create function ring() returns trigger language plpgsql as $$
+declare
+  _scope bytea;
 begin
-  if pg_catalog.pg_try_advisory_xact_lock(pg_catalog.hashtextextended('ackord doorbell ' || tg_relid || new.queue, 0)) then
-    perform pg_catalog.pg_notify(
-      'ackord_' || left(encode(sha256(convert_to(tg_table_schema || '/' || split_part(new.queue, '/', 1), 'UTF8')), 'hex'), 32),
-      'commit ' || new.queue
-    );
+  if pg_try_advisory_xact_lock(hashtextextended('ackord doorbell ' || tg_relid || new.queue, 0)) then
+    _scope := convert_to(tg_table_schema || '/' || split_part(new.queue, '/', 1), 'UTF8');
+    perform pg_notify('ackord_' || left(encode(sha256(_scope), 'hex'), 32), 'commit ' || new.queue);
   end if;
   return null;
 end $$;

@@ -19,7 +19,8 @@ begin
       from (select unnest(_runs.items) as item) given
     ), counted as materialized (
       select item, row_number() over earlier as n,
-        is_free and count(*) over earlier <= _max and sum((item).size) over earlier - (item).size < _max_bytes as is_taken
+        is_free and count(*) over earlier <= _max
+        and sum((item).size) over earlier - (item).size < _max_bytes as is_taken
       from judged
       window earlier as (partition by is_free order by (item).due, (item).entry)
     )

@@ -23,9 +23,10 @@ begin
 end $$;
 
 -- Takes whole runs from the front of a lane, up to `_until` and about `_most` entries. Delayed runs overlap, so
--- `horizon` says where the first that was left begins, as [pos, low]: only entries before it are sure to be the earliest.
-create function take_runs(_queue text, _lane integer, _from bigint, _until bigint, _most integer, out items item[], out horizon bigint[])
-language plpgsql as $$
+-- `horizon` says where the first that was left begins, as [pos, low]: only entries before it are surely first.
+create function take_runs(
+  _queue text, _lane integer, _from bigint, _until bigint, _most integer, out items item[], out horizon bigint[]
+) language plpgsql as $$
 declare
   _run record;
   _rows tid[];
