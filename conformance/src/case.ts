@@ -1,10 +1,10 @@
 import type { Capability } from '@ackord/core';
 import type { Trial } from './harness/trial.ts';
 import type { Law } from './laws.ts';
-import type { Subject } from './subject.ts';
+import type { Profile } from './subject.ts';
 
 /** One check, as data that any test runner can run through `runCase`. */
-export interface Case {
+export interface Case<In = Trial> {
   readonly law: Law;
   /** What must hold, as a sentence. */
   readonly title: string;
@@ -14,11 +14,13 @@ export interface Case {
   readonly lacks?: Capability;
   /** It depends on being on time, so it runs apart from the cases that keep the processor busy. */
   readonly timed?: boolean;
-  run(trial: Trial): Promise<void>;
+  /** Milliseconds that it spends waiting on purpose, on top of the usual deadline. */
+  readonly takes?: number;
+  run(trial: In): Promise<void>;
 }
 
 /** Whether a case is for an adapter with these capabilities. */
-export function applies({ needs = [], lacks }: Case, { capabilities }: Subject): boolean {
+export function applies({ needs = [], lacks }: Case<never>, { capabilities }: Profile): boolean {
   return needs.every((need) => capabilities.includes(need)) && !(lacks && capabilities.includes(lacks));
 }
 

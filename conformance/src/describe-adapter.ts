@@ -4,10 +4,10 @@ import { applies, type Case } from './case.ts';
 import { cases } from './cases.ts';
 import { nameLaw } from './laws.ts';
 import { runCase } from './run-case.ts';
-import { harnessOf, type Subject } from './subject.ts';
+import { harnessOf, type Profile, type Subject } from './subject.ts';
 
 /** `runCase` has deadlines of its own, which name what was awaited. */
-const NO_TIMEOUT = 0;
+export const NO_TIMEOUT = 0;
 
 /** Registers the conformance suite for one adapter with vitest. Call it at the top level of a test file. */
 export function describeAdapter(subject: Subject): void {
@@ -23,7 +23,7 @@ export function describeAdapter(subject: Subject): void {
 }
 
 /** Says in every report what the adapter does not promise. */
-function suiteTitle({ name, capabilities, guarantees = {} }: Subject): string {
+export function suiteTitle({ name, capabilities, guarantees = {} }: Profile): string {
   const lacking = CAPABILITIES.filter((capability) => !capabilities.includes(capability));
   const declared = Object.entries(guarantees).map(([guarantee, value]) => `${guarantee}=${value}`);
   const notes = [lacking.length > 0 && `without ${lacking.join(', ')}`, declared.join(', ')].filter(Boolean);

@@ -1,6 +1,11 @@
 export { applies, type Case } from './case.ts';
 export { cases } from './cases.ts';
 export { describeAdapter } from './describe-adapter.ts';
+export { checkHistory, type Report, type Violation } from './faults/checker.ts';
+export { describeFaults, type FaultOptions } from './faults/describe-faults.ts';
+export type { Fault, History, Run, Send } from './faults/history.ts';
+export { type Address, FaultProxy, type Link, type Tap } from './faults/proxy.ts';
+export type { FaultSubject, FaultyStore } from './faults/subject.ts';
 export { wrapAdapter } from './harness/wrap-adapter.ts';
 export { LAWS, type Law } from './laws.ts';
 export { checkAgainstModel, type ModelOptions } from './model/index.ts';

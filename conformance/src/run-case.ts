@@ -1,6 +1,7 @@
 import { describeError, systemClock, within } from '@ackord/core';
 import type { Case } from './case.ts';
 import { Late } from './harness/checks.ts';
+import type { Scope } from './harness/scope.ts';
 import { Trial } from './harness/trial.ts';
 import { type Law, nameLaw } from './laws.ts';
 import type { Subject } from './subject.ts';
@@ -14,7 +15,7 @@ export class ConformanceError extends Error {
   override readonly name = 'ConformanceError';
   readonly law: Law;
 
-  constructor({ law, title }: Case, cause: unknown) {
+  constructor({ law, title }: Case<never>, cause: unknown) {
     super(`${nameLaw(law)} is broken: ${title}\n${describeError(cause)}`, { cause });
     this.law = law;
   }
@@ -24,10 +25,14 @@ export class ConformanceError extends Error {
  * Runs one case in a namespace of its own, and rejects with a {@link ConformanceError} if it fails. A timed case gets
  * up to three tries if it missed a time bound or the process stalled; a wrong result on a calm machine gets one.
  */
-export async function runCase(testCase: Case, subject: Subject): Promise<void> {
+export function runCase(testCase: Case, subject: Subject): Promise<void> {
+  return runIn(() => new Trial(subject), testCase);
+}
+
+export async function runIn<In extends Scope>(open: () => In, testCase: Case<In>): Promise<void> {
   for (let tries = 1; ; tries++) {
-    const trial = new Trial(subject);
-    const limit = trial.harness.patience * 4;
+    const trial = open();
+    const limit = trial.harness.patience * 4 + (testCase.takes ?? 0);
     const errors: unknown[] = [];
     const step = async (what: string, work: Promise<unknown>) => {
       const elapsed = trial.stopwatch();

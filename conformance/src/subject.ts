@@ -39,19 +39,23 @@ export interface Harness {
   readonly cleanUp?: (namespace: string) => Promise<void>;
 }
 
-/** An adapter to test. */
-export interface Subject {
+/** What an adapter promises, and how to run its cases. */
+export interface Profile {
   /** Names the suite in reports. */
   readonly name: string;
-  /** Called many times. Adapters that it opens for one namespace must share one store. */
-  readonly adapter: AdapterFactory;
   /** Exactly the capabilities that the adapter claims. Each is tested, and each other one must be refused. */
   readonly capabilities: readonly Capability[];
   readonly guarantees?: Partial<Guarantees>;
   readonly harness?: Partial<Harness>;
 }
 
-export function guaranteesOf({ guarantees, capabilities }: Subject): Guarantees {
+/** An adapter to test. */
+export interface Subject extends Profile {
+  /** Called many times. Adapters that it opens for one namespace must share one store. */
+  readonly adapter: AdapterFactory;
+}
+
+export function guaranteesOf({ guarantees, capabilities }: Profile): Guarantees {
   return {
     delayPrecision: 250,
     sendTokens: true,
@@ -66,6 +70,6 @@ export function guaranteesOf({ guarantees, capabilities }: Subject): Guarantees 
   };
 }
 
-export function harnessOf({ harness }: Subject): Harness {
+export function harnessOf({ harness }: Profile): Harness {
   return { concurrency: 8, patience: 15_000, ...harness };
 }

@@ -1,9 +1,10 @@
-import { AckordError, defineMessage } from '@ackord/core';
+import { AckordError, type Client, connect, defineMessage, type Registry, systemClock } from '@ackord/core';
 import { casesOf } from '../case.ts';
 import { between, check, equal, fails, like } from '../harness/checks.ts';
 import { Inbox } from '../harness/inbox.ts';
 import { compete, join, joinThree } from '../harness/peer.ts';
-import { QUEUE } from '../harness/trial.ts';
+import { QUEUE, type Trial } from '../harness/trial.ts';
+import { override, wrapAdapter } from '../harness/wrap-adapter.ts';
 import { joinSkewed, ROUNDING } from './delays.ts';
 
 const Tick = defineMessage<string>('tick');
@@ -22,6 +23,60 @@ async function expectTicks(seen: Inbox, count: number): Promise<void> {
   for (const [index, tick] of ticks.entries()) {
     between((seen.times[index] ?? 0) - tick, -ROUNDING, 60_000, 'the time from a tick to its delivery');
   }
+}
+
+const QUARTER = 15 * 60_000;
+
+/** Steps a clock through five hours of a night, registering again at each step. Returns the ticks as `name UTC-time`. */
+async function ticksOfNight(t: Trial, day: string): Promise<string[]> {
+  const start = Date.parse(`${day}T04:00Z`);
+  let offset = start + 1000 - Date.now();
+  const clock = { ...systemClock, now: () => Date.now() + offset };
+  const ticks: string[] = [];
+  // The store's clock cannot be set, so it is replaced, and ticks are noted as the store accepts them.
+  const adapter = wrapAdapter(t.factory, (inner) => {
+    const registry = inner.capabilities.registry as Registry;
+    const swap: Registry['swap'] = async (table, changes, signal) => {
+      const made = await registry.swap(table, changes, signal);
+      for (const { body, at } of changes.flatMap(({ send }, index) => (made[index] && send) || [])) {
+        ticks.push(`${JSON.parse(body)} ${new Date(at ?? 0).toISOString().slice(11, 16)}`);
+      }
+      return made;
+    };
+    return {
+      time: async () => clock.now(),
+      capabilities: override(inner.capabilities, { registry: override(registry, { swap }) }),
+    };
+  });
+  const open = async () => {
+    const client = await connect({ adapter, clock, namespace: t.namespace + day });
+    t.onEnd(() => client.close());
+    return client;
+  };
+  const crons = { early: '30 1 * * *', late: '30 2 * * *', quarter: '*/15 * * * *' };
+  const register = async (client: Client) => {
+    for (const [name, cron] of Object.entries(crons)) {
+      await client.schedule(name, { cron, timeZone: 'America/New_York', queue: QUEUE, message: Tick(name) });
+    }
+  };
+  const lasting = await open();
+  let passing = await open();
+  await register(lasting);
+  for (let step = 1; step <= 20; step++) {
+    offset = start + step * QUARTER + 1000 - Date.now();
+    // Every 45 minutes a new process starts, which knows nothing of the hour before.
+    if (step % 3 === 0) {
+      await passing.close();
+      passing = await open();
+    }
+    await Promise.all([lasting, passing].map(register));
+    await t.until(
+      `tick ${step}`,
+      () => ticks.filter((tick) => tick.startsWith('quarter')).length >= step,
+      () => ticks,
+    );
+  }
+  return ticks.sort();
 }
 
 export const scheduleCases = casesOf({ law: 'schedules', needs: ['registry'] }, [
@@ -99,6 +154,17 @@ export const scheduleCases = casesOf({ law: 'schedules', needs: ['registry'] }, 
       await peer.send('marker', { delay: 100 });
       await seen.expect(['once', 'marker']);
       equal(seen.messages[0]?.dueAt, new Date(last), 'its dueAt');
+    },
+  },
+  {
+    title:
+      'when the clocks change, a daily schedule ticks once and a frequent one has no gap, though clients re-register',
+    async run(t) {
+      const quarters = Array.from({ length: 20 }, (_, index) => new Date((17 + index) * QUARTER)).map(
+        (time) => `quarter ${time.toISOString().slice(11, 16)}`,
+      );
+      equal(await ticksOfNight(t, '2027-03-14'), ['early 06:30', 'late 07:00', ...quarters], 'the ticks in spring');
+      equal(await ticksOfNight(t, '2027-11-07'), ['early 05:30', 'late 07:30', ...quarters], 'the ticks in autumn');
     },
   },
   {

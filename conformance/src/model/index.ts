@@ -39,7 +39,6 @@ export async function checkAgainstModel(adapter: Adapter, options: ModelOptions 
   const { seed = 1, clock, runs = clock ? 1000 : 48 } = options;
   const guarantees = guaranteesOf({
     name: adapter.name,
-    adapter: () => adapter,
     capabilities: adapter.capabilities.lapses ? ['lapses'] : [],
     guarantees: options.guarantees ?? {},
   });
