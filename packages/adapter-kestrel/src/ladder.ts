@@ -45,7 +45,7 @@ export class Ladder {
   nextAt: number | undefined;
   /** The ready queue, as of the last survey. */
   ready: Counts | undefined;
-  /** Whether the last pass left more to move than it could take. */
+  /** Whether moving is too much, or too slow, for ready items to wait for it. */
   isBehind = false;
 
   readonly #server: Server;

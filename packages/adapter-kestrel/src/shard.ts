@@ -1,4 +1,4 @@
-import type { ReceiptStatus, StoreStats } from '@ackord/core';
+import { type ReceiptStatus, type StoreStats, systemClock, within } from '@ackord/core';
 import type { Hold } from './hold.ts';
 import { decodeItem } from './item.ts';
 import { Ladder, type Tools } from './ladder.ts';
@@ -9,6 +9,9 @@ import type { Server } from './server.ts';
 
 /** The age of the head is not worth fetching an item larger than this. */
 const LARGEST_PEEK = 256 * 1024;
+
+/** Ready items wait for a move no longer than this, nor for more than half their lease. */
+const MOVE_PATIENCE_MS = 500;
 
 /** What is left of an allowance once `holds` are taken. */
 export function less(allowance: Allowance, holds: readonly Hold[]): Allowance {
@@ -35,9 +38,10 @@ export class Shard {
     this.#tools = tools;
   }
 
-  /** Holds ready items, while delayed ones move. When those are many, they are waited for only if nothing is ready. */
+  /** Holds ready items, while delayed ones move. A long move is waited for only if nothing is ready. */
   async take(allowance: Allowance): Promise<Hold[]> {
     const { ladder, reader } = this;
+    const patientUntil = performance.now() + Math.min(allowance.lease / 2, MOVE_PATIENCE_MS);
     let advancing = ladder.isStale ? ladder.advance() : undefined;
     // If the server has failed, the read says so too.
     advancing?.catch(() => {});
@@ -46,6 +50,10 @@ export class Shard {
     const holds = await reader.take(allowance);
     if (holds.length > 0 && ladder.isBehind) return holds;
     try {
+      if (holds.length > 0 && advancing && !(await within(systemClock, patientUntil - performance.now(), advancing))) {
+        ladder.isBehind = true;
+        return holds;
+      }
       if (holds.length === 0 && reader.dry) advancing ??= ladder.advance();
       while ((await advancing) && reader.dry && !isSpent(less(allowance, holds))) {
         holds.push(...(await reader.take(less(allowance, holds))));

@@ -113,6 +113,16 @@ test('a move whose set is not confirmed loses nothing', async () => {
   expect(await queue.stats()).toEqual({ ready: 0, delayed: 1, active: 0 });
 });
 
+test('a move that hangs holds up no ready record', async () => {
+  const clock = manualClock();
+  const proxy = await startProxy((await startKestrel()).port);
+  const queue = await openQueue(`${proxy.url}?timeout=1h`, { clock });
+  await queue.send([record('due', { delay: 100 }), 'a', 'b']);
+  proxy.onRequest = (text) => (text.startsWith('set') ? 'drop' : undefined);
+  clock.advanceTo(clock.now() + 1000);
+  for (const body of ['a', 'b']) expect(bodies(await queue.take({ max: 1 }))).toEqual([body]);
+});
+
 test('while records wait, a claim costs two requests, holds nothing and creates no rung', async () => {
   const server = await startKestrel();
   const proxy = await startProxy(server.port);
