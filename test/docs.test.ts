@@ -4,14 +4,13 @@ import { startKestrelServer } from '@ackord/kestrel-server';
 import { afterAll, beforeAll, describe, expect, inject, test, vi } from 'vitest';
 import {
   borrowDependencies,
-  copyCheckout,
+  buildCopy,
   execute,
   inNewNamespace,
   link,
   ROOT,
   scratchFolder,
   TSC,
-  workspaceFolders,
 } from './support/checkout.ts';
 import { anchorsOf, blocksOf, classify, relativeLinksOf } from './support/markdown.ts';
 
@@ -57,13 +56,6 @@ describe('examples', () => {
   let kestrel;
   let typeErrors;
 
-  /** A private build: the examples then see what users do, and start faster than from the sources. */
-  async function build(copy) {
-    copyCheckout(copy);
-    for (const workspace of workspaceFolders()) await execute(TSC, ['--noCheck'], { cwd: join(copy, workspace) });
-    await execute(process.execPath, ['scripts/assemble.mjs'], { cwd: copy });
-  }
-
   function write(path, content) {
     mkdirSync(dirname(join(folder, 'app', path)), { recursive: true });
     writeFileSync(join(folder, 'app', path), content);
@@ -72,7 +64,7 @@ describe('examples', () => {
   beforeAll(async () => {
     folder = scratchFolder('docs');
     const app = join(folder, 'app');
-    await build(join(folder, 'ackord'));
+    await buildCopy(join(folder, 'ackord'));
     link(join(folder, 'ackord'), app, 'ackord');
     borrowDependencies(app);
     for (const { use, page, file, line, code } of blocks) {

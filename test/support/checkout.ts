@@ -26,6 +26,13 @@ export function copyCheckout(copy) {
   borrowDependencies(copy);
 }
 
+/** A private build: what runs on it sees what users do, and starts faster than from the sources. */
+export async function buildCopy(copy) {
+  copyCheckout(copy);
+  for (const workspace of workspaceFolders()) await execute(TSC, ['--noCheck'], { cwd: join(copy, workspace) });
+  await execute(process.execPath, ['scripts/assemble.mjs'], { cwd: copy });
+}
+
 /** Lets `project` import these of the checkout's dependencies, or else all of them. */
 export function borrowDependencies(project, names = readdirSync(join(ROOT, 'node_modules'))) {
   for (const name of names) {

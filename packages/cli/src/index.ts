@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { addDashboardCommand } from './commands/dashboard.ts';
 import { addDeadCommands } from './commands/dead.ts';
 import { addDoctorCommand } from './commands/doctor.ts';
 import { addKestrelCommand } from './commands/kestrel.ts';
@@ -22,6 +23,7 @@ const COMMANDS = [
   addMoveCommand,
   addMigrateCommand,
   addDoctorCommand,
+  addDashboardCommand,
   addKestrelCommand,
 ];
 

@@ -27,18 +27,6 @@ export function counted(count: number, noun: string): string {
   return `${figure(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-/** Such as `45s` or `3.5h`. */
-export function age(ms: number): string {
-  const units = [
-    ['d', 86_400_000],
-    ['h', 3_600_000],
-    ['m', 60_000],
-    ['s', 1000],
-  ] as const;
-  const [unit, size] = units.find(([, size]) => ms >= size) ?? ['ms', 1];
-  return `${Number((ms / size).toFixed(ms < 10 * size ? 1 : 0))}${unit}`;
-}
-
 /** Aligned columns, with numbers to the right. */
 export function table(header: readonly string[], rows: readonly (readonly (string | number)[])[]): string {
   const cells = [header, ...rows].map((row) =>

@@ -1,6 +1,6 @@
 import { defineMessage, untyped } from '@ackord/core';
-import { describe, expect, test } from 'vitest';
-import { freePort } from '../../../test/servers/index.ts';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { freePort, startPostgres } from '../../../test/servers/index.ts';
 import { ackord, fail, start, useBackends } from './support.ts';
 
 const { open, file } = useBackends();
@@ -15,7 +15,8 @@ describe.each(['redis', 'postgres', 'kestrel'])('on %s', (backend) => {
     await client.producer('q').send(untyped(3), { delay: '1h' });
     const [stats, doctor] = await Promise.all([json('stats'), json('doctor')]);
     expect(stats).toMatchObject({ q: { ready: 2, delayed: 1, active: 0, dead: 0 } });
-    expect(doctor).toMatchObject({ ok: true, backend, capabilities: client.capabilities });
+    expect(doctor).toMatchObject({ backend, capabilities: client.capabilities });
+    expect(doctor.findings[0]).toMatchObject({ check: 'connection', level: 'ok' });
     expect(await json('peek', 'q')).toMatchObject([
       { type: 'email', body: { to: 'é' }, headers: { a: 'b=c' } },
       { body: [2] },
@@ -103,8 +104,17 @@ test('migrate prints SQL without connecting, and creates the schema when it does
   const { json } = await open('postgres');
   const url = `postgres://127.0.0.1:${await freePort()}/db?schema=jobs`;
   const [printed, migrated] = await Promise.all([ackord(['migrate', '--print'], { url }), json('migrate')]);
-  expect(printed.stdout).toMatch(/create schema.*jobs/is);
+  expect(printed.stdout).toMatch(/'jobs'.*create schema/s);
   expect(migrated).toEqual({ backend: 'postgres', migrated: true });
+});
+
+test.each([
+  ['on', 0, /durability +ok/],
+  ['off', 1, /durability +error.*fsync/],
+])('doctor on PostgreSQL with fsync %s exits with %i', async (fsync, code, text) => {
+  const server = await startPostgres({ args: ['-c', `fsync=${fsync}`] });
+  onTestFinished(() => server.stop());
+  expect(await ackord(['doctor', '--url', server.url])).toMatchObject({ code, stdout: expect.stringMatching(text) });
 });
 
 test('doctor fails on a store that is down, and shows no password', async () => {

@@ -1,19 +1,20 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from '@ackord/core';
 import { startKestrelServer } from '@ackord/kestrel-server';
 import { afterAll, beforeAll, inject, onTestFinished } from 'vitest';
-import { inNewNamespace } from '../../../test/support/checkout.ts';
+import { buildCopy, inNewNamespace, scratchFolder } from '../../../test/support/checkout.ts';
 
-const BIN = join(import.meta.dirname, '../src/bin.ts');
+const folder = scratchFolder('cli');
+/** The built package, which the command runs from. */
+export const BUILT = join(folder, 'ackord');
 
 /** Starts the command. `ended` gives its exit code and output, and `prints` waits for some of that output. */
 export function start(args, { url = '', input } = {}) {
   const env = { ...process.env, ACKORD_URL: url };
-  const child = spawn(process.execPath, [...process.execArgv, BIN, ...args], { env });
+  const child = spawn(process.execPath, [join(BUILT, 'dist/cli/dist/bin.js'), ...args], { env });
   onTestFinished(() => child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
@@ -39,9 +40,9 @@ export const ackord = (args, options) => start(args, options).ended;
 
 /** Starts what a test file needs. `open` gives a client in a new namespace, and the command on that same one. */
 export function useBackends() {
-  const folder = mkdtempSync(join(tmpdir(), 'ackord-cli-'));
   let kestrel;
   beforeAll(async () => {
+    await buildCopy(BUILT);
     kestrel = await startKestrelServer({ port: 0, data: join(folder, 'kestrel') });
   });
   afterAll(async () => {

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { defineMessage } from '@ackord/core';
 import { expect, test } from 'vitest';
-import { start, useBackends } from './support.ts';
+import { BUILT, start, useBackends } from './support.ts';
 
 const { open } = useBackends();
 const Job = defineMessage('job');
-const moduleAt = (name) => join(import.meta.dirname, 'modules', name);
+const moduleAt = (name) => join(BUILT, 'packages/cli/test/modules', name);
 
 async function working(messages, module, ...args) {
   const { client, url } = await open('redis');
@@ -16,7 +16,7 @@ async function working(messages, module, ...args) {
 test.each([1, 2])('the first signal lets a handler finish, with %i processes', async (processes) => {
   const { child, prints, ended, stats } = await working(
     [Job('old'), Job('wait')],
-    'by-queue.ts',
+    'by-queue.js',
     '--processes',
     processes,
   );
@@ -33,7 +33,7 @@ test.each([1, 2])('the first signal lets a handler finish, with %i processes', a
 test.each([1, 2])('the second signal stops at once and releases the message, with %i processes', async (processes) => {
   const { child, prints, ended, stats } = await working(
     [Job('wait')],
-    'handlers.ts',
+    'handlers.js',
     '--queue',
     'q',
     '--processes',
@@ -48,7 +48,7 @@ test.each([1, 2])('the second signal stops at once and releases the message, wit
 });
 
 test('a process that dies is replaced, and none outlives a supervisor that is killed', async () => {
-  const { child, prints, ended } = await working([Job('crash')], 'handlers.ts', '--queue', 'q', '--processes', 2);
+  const { child, prints, ended } = await working([Job('crash')], 'handlers.js', '--queue', 'q', '--processes', 2);
   await prints('ended with 3. Starting another');
   await prints('is working', 3);
   child.kill('SIGKILL');
@@ -57,12 +57,12 @@ test('a process that dies is replaced, and none outlives a supervisor that is ki
 });
 
 test('with --isolate, a crash costs one attempt and the command goes on', async () => {
-  const { prints } = await working([Job('crash')], 'handlers.ts', '--queue', 'q', '--isolate');
+  const { prints } = await working([Job('crash')], 'handlers.js', '--queue', 'q', '--isolate');
   expect(await prints('failed attempt 1.*exited with code 3')).toHaveLength(1);
 });
 
 test('a module that cannot start ends the command, supervised or not', async () => {
-  const runs = await Promise.all([working([], 'missing.ts', '--processes', 2), working([], 'handlers.ts')]);
+  const runs = await Promise.all([working([], 'missing.js', '--processes', 2), working([], 'handlers.js')]);
   expect(await Promise.all(runs.map(({ ended }) => ended))).toMatchObject([
     { code: 2, stderr: expect.stringContaining('Cannot load') },
     { code: 2, stderr: expect.stringContaining('Pass --queue') },

@@ -30,6 +30,12 @@ export function parseDuration(duration: Duration, name = 'The duration', min = 0
   return Math.ceil(ms);
 }
 
+/** Milliseconds, rounded for people: `45s`, `3.5h`. */
+export function formatDuration(ms: number): string {
+  const [unit, size] = Object.entries(UNITS).findLast(([, size]) => ms >= size) ?? ['ms', 1];
+  return `${Number((ms / size).toFixed(ms < 10 * size ? 1 : 0))}${unit}`;
+}
+
 /** What a store needs to know of `delay` or `at`. */
 export function parseWhen({ delay, at }: When, now: number): Timing {
   if (at === undefined) return delay === undefined ? {} : { delay: parseDuration(delay, 'delay') || undefined };

@@ -23,7 +23,7 @@ export type {
 export type { RateLimit } from './consumer/rate-limit.ts';
 export type { Deliveries, Delivery, ReceiveOptions } from './consumer/receive.ts';
 export type { Activator, Backoff, ConsumeOptions } from './consumer/settings.ts';
-export { type Duration, parseDuration, type When } from './duration.ts';
+export { type Duration, formatDuration, parseDuration, type When } from './duration.ts';
 export * from './errors.ts';
 export type { ClientEvents, ListenOptions } from './events.ts';
 export { newId } from './id.ts';

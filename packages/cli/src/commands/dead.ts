@@ -1,7 +1,15 @@
-import { type DeadLetter, type DeadSummary, isInDeadGroup, type Queue, summarizeDead, UsageError } from '@ackord/core';
+import {
+  type DeadLetter,
+  type DeadSummary,
+  formatDuration,
+  isInDeadGroup,
+  type Queue,
+  summarizeDead,
+  UsageError,
+} from '@ackord/core';
 import { type Command, Option } from 'commander';
 import { integer, repeated } from '../flags.ts';
-import { age, counted, plain, table } from '../output.ts';
+import { counted, plain, table } from '../output.ts';
 import { Progress } from '../progress.ts';
 import { backendCommand, withSession } from '../session.ts';
 
@@ -94,7 +102,7 @@ function describe({ total, groups }: DeadSummary): string {
   if (total === 0) return '';
   const shown = groups.slice(0, GROUPS_SHOWN);
   const rows = shown.map(({ count, reason, types, lastAt, error }) => {
-    const last = `${age(Math.max(0, Date.now() - lastAt.getTime()))} ago`;
+    const last = `${formatDuration(Math.max(0, Date.now() - lastAt.getTime()))} ago`;
     return [count, reason, plain(types.map((type) => type ?? '-').join(', '), 40), last, error];
   });
   const rest = total - shown.reduce((sum, group) => sum + group.count, 0);

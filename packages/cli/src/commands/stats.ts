@@ -1,6 +1,6 @@
-import { type QueueStats, sleep, systemClock } from '@ackord/core';
+import { formatDuration, type QueueStats, sleep, systemClock } from '@ackord/core';
 import type { Command } from 'commander';
-import { age, table } from '../output.ts';
+import { table } from '../output.ts';
 import { backendCommand, interruption, type Session, withSession } from '../session.ts';
 
 const WATCH_INTERVAL = 1000;
@@ -40,7 +40,7 @@ async function count(session: Session, names: readonly string[]): Promise<Row[]>
 function describe(rows: readonly Row[]): string {
   if (rows.length === 0) return 'No queue has messages.';
   const cells = rows.map(([name, { ready, delayed, active, dead, oldestReadyMs, paused }]) => {
-    const oldest = oldestReadyMs === undefined ? '' : age(oldestReadyMs);
+    const oldest = oldestReadyMs === undefined ? '' : formatDuration(oldestReadyMs);
     return [paused ? `${name} (paused)` : name, ready, delayed, active, dead, oldest];
   });
   return table(['QUEUE', 'READY', 'DELAYED', 'ACTIVE', 'DEAD', 'OLDEST'], cells);

@@ -89,6 +89,8 @@ export interface Claim<Receipt = unknown> {
   readonly now: number;
   /** When a delayed record next falls due, if one waits. It may be earlier, and may be absent from a full claim. */
   readonly nextDueAt?: number | undefined;
+  /** Nothing more could be claimed, and `nextDueAt` is given. It spares the core the empty claim that would follow. */
+  readonly isDrained?: boolean | undefined;
 }
 
 /** How a hold on a record ends. */

@@ -67,14 +67,13 @@ export class Feed {
     // Cleared first, so that a wake-up during the claim is not lost.
     this.#mayHaveWork = false;
     try {
-      const { holds, nextDueIn } = await this.holder.claim({ max, maxBytes: CLAIM_BYTES });
+      const { holds, nextDueIn, isDrained } = await this.holder.claim({ max, maxBytes: CLAIM_BYTES });
       this.failures = 0;
       this.lastPollAt = clock.now();
       if (events.listeners.polled.length > 0) events.emit('polled', { queue: this.holder.queue, count: holds.length });
-      if (holds.length > 0) {
-        this.#mayHaveWork = true;
-        this.#pollDelay = FIRST_POLL;
-      } else if (this.#isWatching) {
+      if (holds.length > 0) this.#pollDelay = FIRST_POLL;
+      if (!isDrained) this.#mayHaveWork = true;
+      else if (this.#isWatching) {
         this.#pollAlarm.ringBy(this.lastPollAt + this.#pollDelay, 'poll');
         this.#pollDelay = Math.min(this.#pollDelay * 2, SLOWEST_POLL);
         if (nextDueIn !== undefined)

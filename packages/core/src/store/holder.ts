@@ -39,10 +39,15 @@ export class Holder {
   /** `nextDueIn` is how long until a delayed record falls due. */
   async claim(
     limits: Omit<ClaimRequest, 'claimId' | 'lease'>,
-  ): Promise<{ holds: readonly Hold[]; nextDueIn: number | undefined }> {
+  ): Promise<{ holds: readonly Hold[]; nextDueIn: number | undefined; isDrained: boolean }> {
     const { store, lease } = this;
     const askedAt = store.clock.now();
-    const { records, now, nextDueAt } = await store.call('claim', async (signal) => {
+    const {
+      records,
+      now,
+      nextDueAt,
+      isDrained = false,
+    } = await store.call('claim', async (signal) => {
       const claim = await store.adapter.claim(this.queue, { ...limits, claimId: randomUUID(), lease }, signal);
       if (signal.aborted) this.#giveBack(claim);
       return claim;
@@ -65,7 +70,8 @@ export class Holder {
       this.grants.add(grant);
       this.#renewer.watch(grant);
     }
-    return { holds: grant.holds, nextDueIn: nextDueAt === undefined ? undefined : nextDueAt - now };
+    const nextDueIn = nextDueAt === undefined ? undefined : nextDueAt - now;
+    return { holds: grant.holds, nextDueIn, isDrained: isDrained || records.length === 0 };
   }
 
   remove(hold: Hold): void {

@@ -1,4 +1,4 @@
-import handlers from './handlers.ts';
+import handlers from './handlers.js';
 
 // An application's own handles must not keep the command from ending.
 setInterval(() => {}, 1000);
