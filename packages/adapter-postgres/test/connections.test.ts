@@ -138,7 +138,7 @@ test.each([0, 1])(
   async (before) => {
     let freezes = false;
     const proxy = await startProxy(url, (text, link) => {
-      if (freezes && text.includes('claimed')) link.stopReading();
+      if (freezes && text.includes('claimed')) link.server.pause();
     });
     const frozen = await storeOf(proxy.url);
     const other = await storeOf(url, { namespace: frozen.namespace });
