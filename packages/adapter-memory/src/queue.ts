@@ -69,7 +69,7 @@ export class Queue {
       });
       bytes += sizeOf(entry);
     }
-    return { records, now, nextDueAt: delayed.first()?.dueAt };
+    return { records, now, nextDueAt: delayed.first()?.dueAt, isDrained: !includeDelayed && !claimable.first() };
   }
 
   settle(outcomes: readonly Outcome<Hold>[], now: number): ReceiptStatuses {

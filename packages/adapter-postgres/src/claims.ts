@@ -52,7 +52,8 @@ export class Claims {
     const rows = isLarge && !hint?.wasLarge ? await database.rows('claimed', [claimId, false], signal) : packs;
     const size = runs.reduce((sum, [count]) => sum + count, 0);
     const lines = linesOf(rows, size) ?? linesOf(await database.rows('claimed', [claimId, true], signal), size) ?? [];
-    return { records: recordsOf(claimId, runs, lines), now, nextDueAt: nextDueAt ?? undefined };
+    const isDrained = size < max && bytes < maxBytes && !includeDelayed && (nextDueAt === null || nextDueAt > now);
+    return { records: recordsOf(claimId, runs, lines), now, nextDueAt: nextDueAt ?? undefined, isDrained };
   }
 
   /** Two transactions in one round trip. That cannot be prepared, so it is slower for a small claim. */

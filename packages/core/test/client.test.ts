@@ -229,3 +229,36 @@ test('publishes that queue up behind an unreachable store all fail within 30 s',
   }
   expect(waits).toEqual(Array(5).fill(['UNAVAILABLE', true]));
 });
+
+test('claims still grow with quick handlers when the store takes 200 ms to answer each', async () => {
+  const clock = manualClock(0);
+  const { client } = await open({ clock }, (inner) => ({
+    async claim(...args) {
+      for (let turn = 0; turn < 3; turn++) await new Promise(setImmediate);
+      clock.advanceTo(clock.now() + 200);
+      return inner.claim(...args);
+    },
+  }));
+  await client.producer('q').sendBatch(Array.from({ length: 5000 }, (_, n) => Job(n)));
+  const claims = [];
+  client.on('polled', ({ count }) => count > 0 && claims.push(count));
+  const acked = next(client, 'acked', 5000);
+  await client.consume('q', () => {});
+  await acked;
+  expect(claims.length).toBeLessThan(20);
+});
+
+test('a busy queue keeps its sender after thousands of others were used once', async () => {
+  const senders = [];
+  const { client } = await open({}, () => ({
+    async send(queue, _records, { sender }) {
+      if (queue === 'hot') senders.push(sender);
+    },
+  }));
+  await Promise.all(Array.from({ length: 2500 }, (_, n) => client.producer(`once-${n}`).send(Job(n))));
+  for (let n = 0; n < 3; n++) {
+    await client.producer('hot').send(Job(n));
+    await new Promise(setImmediate);
+  }
+  expect(senders).toEqual(Array(3).fill(senders[0]));
+});

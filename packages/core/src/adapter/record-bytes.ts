@@ -17,5 +17,7 @@ export function splitRecord(stored: string | Buffer): StoredRecord {
   if (tab < 0 || !JOINED_START.test(text)) {
     return { id: newId(Date.now()), envelope: '', body: Buffer.from(stored).toString('base64') };
   }
-  return { id: text.slice(0, ID_LENGTH), envelope: text.slice(ID_LENGTH, tab), body: text.slice(tab + 1) };
+  // A plain slice would keep the whole text in memory for as long as a handler kept the id.
+  const id = ` ${text.slice(0, ID_LENGTH)}`.slice(1);
+  return { id, envelope: text.slice(ID_LENGTH, tab), body: text.slice(tab + 1) };
 }

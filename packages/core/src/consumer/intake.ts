@@ -144,6 +144,8 @@ export class Intake implements Tenant {
 
   async #claim(feed: Feed, max: number): Promise<void> {
     this.#isClaiming = true;
+    const { clock } = this.#runtime;
+    const askedAt = clock.now();
     const isActive = this.#settings.activators.length === 0 || (await this.#askActivators());
     const holds = isActive && this.#isRunning ? await feed.claim(max) : [];
     this.#isClaiming = false;
@@ -155,6 +157,7 @@ export class Intake implements Tenant {
       for (const hold of holds) if (hold !== suspect) feed.holder.release(hold);
       this.#solitude.isolate(suspect, () => this.#accept(feed, [suspect]));
     } else if (holds.length > 0) {
+      if (this.waiting + this.#appetite.working === 0) this.#appetite.slots.discountWait(askedAt, clock.now());
       this.#accept(feed, holds);
     }
     if (isActive && holds.length === 0) this.#fill();

@@ -90,7 +90,7 @@ export class Pipeline {
     const limited = limiters.reduceRight((next, limiter) => limiter?.before(next) ?? next, wrapped);
     if (!schema) return limited;
     const proceed = (attempt: Attempt, body: unknown) => {
-      if (body !== attempt.message.body) attempt.message = Object.freeze({ ...attempt.message, body });
+      if (body !== attempt.message.body) attempt.message = { ...attempt.message, body };
       return limited(attempt);
     };
     return (attempt) => {
@@ -148,7 +148,7 @@ function upgraded(message: Message, upgrade: Upgrade): Message {
   if (isPromiseLike(changes)) throw new UsageError('upgrade must be synchronous');
   if (!changes) return message;
   const { type = message.type, body = message.body, headers = message.headers } = changes;
-  return Object.freeze({ ...message, type: type === message.type ? type : checkType(type as string), body, headers });
+  return { ...message, type: type === message.type ? type : checkType(type as string), body, headers };
 }
 
 function noHandler({ message }: Attempt): never {

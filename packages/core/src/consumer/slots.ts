@@ -20,6 +20,7 @@ export class Slots {
   #current = new Tally();
   #previous = new Tally();
   #currentEndsAt = 0;
+  #lastEndedAt = 0;
 
   constructor(concurrency: number, onFree: (now: number) => void) {
     this.free = concurrency;
@@ -53,6 +54,12 @@ export class Slots {
     this.#current.messages += messages;
     this.#current.runs++;
     this.#current.busyMs += now - startedAt;
+    this.#lastEndedAt = now;
+  }
+
+  /** Leaves out the time spent idle waiting for a claim, or a distant store would make quick handlers look slow. */
+  discountWait(askedAt: number, now: number): void {
+    this.#currentEndsAt += Math.max(0, now - Math.max(askedAt, this.#lastEndedAt));
   }
 
   /** How many messages to hold beyond those running. None if handlers are slow, so that other consumers get them. */

@@ -91,7 +91,7 @@ async function run(
     throw new Unfit(error);
   }
   try {
-    await handle(Object.freeze({ ...message, body }), context);
+    await handle({ ...message, body }, context);
   } finally {
     await Promise.allSettled(sends);
   }

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import type { NewRecord, StoredRecord, Timing } from '../adapter/contract.ts';
+import type { ClaimedRecord, NewRecord, StoredRecord, Timing } from '../adapter/contract.ts';
 import { joinRecord, splitRecord } from '../adapter/record-bytes.ts';
 import { storeKeyOf } from '../names.ts';
 import { bytesOf, type Codec, decodeBody } from './body.ts';
@@ -37,11 +37,13 @@ let lastText: string | undefined;
 let lastEnvelope: Envelope;
 
 /** Never throws: a record that cannot be read gives a parcel with a `problem`. */
-export function openRecord(record: StoredRecord & { readonly dueAt?: number | undefined }, origin: Origin): Parcel {
-  // An id may be a slice of the whole record, which would stay in memory for as long as a handler kept the id.
-  const id = ` ${record.id}`.slice(1);
-  const { body, dueAt } = record;
-  if (record.envelope === lastText) return { id, envelope: lastEnvelope, body, dueAt, problem: undefined };
+export function openRecord(record: StoredRecord & Pick<ClaimedRecord, 'dueAt'>, origin: Origin): Parcel {
+  if (record.envelope !== lastText) return openAfresh(record, origin);
+  return { id: record.id, envelope: lastEnvelope, body: record.body, dueAt: record.dueAt, problem: undefined };
+}
+
+function openAfresh(record: StoredRecord & Pick<ClaimedRecord, 'dueAt'>, origin: Origin): Parcel {
+  const { id, body, dueAt } = record;
   const wrap = (body: string, details: Details, problem?: unknown): Parcel => {
     return { id, envelope: { type: undefined, sentAt: origin.now(), details }, body, dueAt, problem };
   };
@@ -100,6 +102,7 @@ export function bodyOrBytes({ body, envelope: { details } }: Parcel, codec: Code
 
 export function toMessage({ id, envelope, dueAt }: Parcel, queue: string, body: unknown): Message {
   const { type, sentAt, details } = envelope;
+  const sent = new Date(sentAt);
   const message = {
     id,
     queue,
@@ -107,10 +110,10 @@ export function toMessage({ id, envelope, dueAt }: Parcel, queue: string, body: 
     body,
     headers: details.headers ?? NO_HEADERS,
     attempt: details.attempt ?? 1,
-    sentAt: new Date(sentAt),
-    dueAt: new Date(dueAt ?? sentAt),
+    sentAt: sent,
+    dueAt: dueAt === undefined ? sent : new Date(dueAt),
   };
-  return Object.freeze(details.failure ? { ...message, failure: toFailure(details.failure) } : message);
+  return details.failure ? { ...message, failure: toFailure(details.failure) } : message;
 }
 
 export function toFailure(failure: StoredFailure): Failure {

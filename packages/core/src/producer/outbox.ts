@@ -29,11 +29,9 @@ export class Outbox {
   readonly #backlog: Backlog = {
     bytes: 0,
     giveUpAt: Number.POSITIVE_INFINITY,
-    onIdle: (line) => {
-      if (this.#lines.size > MOST_IDLE_LINES && !line.isBusy) this.#lines.delete(line.queue);
-      this.#progress.check();
-    },
+    onIdle: () => this.#progress.check(),
   };
+  #pruneAt = MOST_IDLE_LINES;
   #closed = false;
 
   constructor(storeFor: (queue: string) => Store, clock: Clock) {
@@ -121,10 +119,20 @@ export class Outbox {
   #line(queue: string): SendLine {
     let line = this.#lines.get(queue);
     if (!line) {
+      if (this.#lines.size >= this.#pruneAt) this.#dropOldestIdle();
       line = new SendLine(this.#storeFor(queue), queue, this.#backlog);
       this.#lines.set(queue, line);
     }
     return line;
+  }
+
+  /** Leaves room for a tenth more, so that the search is rare even if every line is busy. */
+  #dropOldestIdle(): void {
+    for (const [queue, line] of this.#lines) {
+      if (this.#lines.size <= MOST_IDLE_LINES * 0.9) break;
+      if (!line.isBusy) this.#lines.delete(queue);
+    }
+    this.#pruneAt = Math.max(MOST_IDLE_LINES, Math.ceil(this.#lines.size * 1.1));
   }
 
   #dispatch(queue: string, postings: readonly Posting[]): void {

@@ -27,6 +27,6 @@ export class Place {
   /** A stored message as it is shown. It is neither upgraded nor validated, and an unreadable body is its bytes. */
   show(parcel: Parcel): Message {
     const message = toMessage(parcel, this.name, bodyOrBytes(parcel, this.runtime.codec));
-    return message.failure ? Object.freeze({ ...message, attempt: message.failure.attempts }) : message;
+    return message.failure ? { ...message, attempt: message.failure.attempts } : message;
   }
 }

@@ -96,7 +96,7 @@ export class Queue {
     const lookup = store.require('lookup', 'Getting a message by its id');
     const uuid = asUuid(id);
     const record = uuid && (await store.persist('get', (signal) => lookup.get(this.name, uuid, signal)));
-    return record ? Object.freeze({ ...this.#place.show(openRecord(record, store)), state: record.state }) : undefined;
+    return record ? { ...this.#place.show(openRecord(record, store)), state: record.state } : undefined;
   }
 
   /** Deletes a ready or delayed message. False if there is none: a held one is not touched. Needs `lookup`. */

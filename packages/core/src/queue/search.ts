@@ -53,7 +53,7 @@ export async function listPage(place: Place, options: ListOptions): Promise<Mess
     const nextState: MessageState | undefined = states[states.indexOf(state) + 1];
     position = next === undefined ? nextState && [nextState, null, null] : [state, next, null];
     for (const parcel of parcels.slice(parcels.findIndex(({ id }) => id === afterId) + 1)) {
-      const message = Object.freeze({ ...place.show(parcel), state });
+      const message = { ...place.show(parcel), state };
       if (where && !where(message)) continue;
       if (messages.push(message) < limit) continue;
       if (parcel !== parcels.at(-1)) position = [state, cursor, parcel.id];

@@ -29,7 +29,7 @@ export interface Backlog {
   bytes: number;
   /** Once the client is closing, when a failing store is given up on. */
   giveUpAt: number;
-  onIdle(line: SendLine): void;
+  onIdle(): void;
 }
 
 const sizeOf = ({ envelope, body }: NewRecord) => envelope.length + body.length + OVERHEAD_BYTES;
@@ -78,7 +78,7 @@ export class SendLine {
     this.#busy = this.#tickets.length > 0;
     // Callers that were just answered send again within this tick, and should make the next batch.
     if (this.#busy) setImmediate(this.#run);
-    else this.#backlog.onIdle(this);
+    else this.#backlog.onIdle();
   };
 
   /** Sends the batch at the head until its fate is known or its last caller has given up. */
