@@ -106,7 +106,9 @@ class Ledger {
   describe(): string {
     const list = (runs: [number, number][]) => runs.map(([a, b]) => (a === b ? a : `${a} to ${b}`)).join(', ');
     const stored =
-      this.sent === 0 ? 'No line was stored' : `Stored lines ${list(this.stored)} (${counted(this.sent, 'message')})`;
+      this.sent === 0
+        ? 'No line was stored'
+        : `Stored ${this.sent === 1 ? 'line' : 'lines'} ${list(this.stored)} (${counted(this.sent, 'message')})`;
     return this.unknown.length === 0
       ? `${stored}.`
       : `${stored}. Lines ${list(this.unknown)} may have been stored too.`;
