@@ -65,6 +65,16 @@ export const lineCases: FaultCase[] = [
         await rig.verify();
       }
       await rig.during('dropped reply', 'worker', async () => {
+        // A store that takes each cut for a death would soon call these poison, though no handler has seen them.
+        line.onReply = (_, link) => void link.dropReply();
+        const before = line.opened;
+        await rig.send(plans(3));
+        await rig.sleep(2000);
+        await rig.until('it to reconnect', () => line.opened > before);
+        line.onReply = undefined;
+      });
+      await rig.verify();
+      await rig.during('dropped reply', 'worker', async () => {
         // With its slots full it claims no more, so the next replies are to its acks and retries.
         const before = worker.runs.length;
         await rig.send([...plans(5, { work: 150 }), ...plans(5, { work: 150, fails: 1 })]);

@@ -51,6 +51,7 @@ export class Reader {
     const holds: Hold[] = [];
     let bytes = 0;
     try {
+      if (this.#server.losesReplies) await this.#server.hearFrom();
       do {
         // Only stamps can order a wave. So bare items are read one by one, and so is a first item, which may be bare.
         const width = this.dry || this.#cautiousFor > 0 ? 1 : this.#width;
@@ -119,6 +120,7 @@ export class Reader {
             hold.connection.fail(error);
             hold.end();
             failure ??= error;
+            server.losesReplies = server.leases;
             answered();
           },
         );

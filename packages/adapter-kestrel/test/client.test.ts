@@ -39,7 +39,7 @@ test.each(['stock=true', 'stock=false'])('no item is held by the wrong connectio
 
   const runs = [];
   let cutNextAck = false;
-  workerProxy.onRequest = (text, link) => {
+  workerProxy.onText = (text, link) => {
     if (!cutNextAck || !text.includes('q/close')) return undefined;
     cutNextAck = false;
     link.cut();

@@ -29,7 +29,7 @@ describe.each(['kestrel', 'kestrel+binary'])('%s:', (scheme) => {
     await queue.send(['a']);
     const held = await queue.take();
     let closes = 0;
-    proxy.onRequest = (text, link) => {
+    proxy.onText = (text, link) => {
       if (!text.includes('q/close')) return undefined;
       closes++;
       link.cut();
@@ -43,8 +43,8 @@ describe.each(['kestrel', 'kestrel+binary'])('%s:', (scheme) => {
 
   test('a send whose reply is lost has an unknown fate, and is written once', async () => {
     const { proxy, queue, other } = await setUp();
-    proxy.onRequest = (_, link) => {
-      link.losesReply = true;
+    proxy.onText = (_, link) => {
+      link.dropReply();
     };
     await expect(queue.send(['a'])).rejects.toThrow(StoreError);
     expect(await other.count('q')).toBe(1);

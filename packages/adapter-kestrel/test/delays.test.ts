@@ -103,7 +103,7 @@ test('a move whose set is not confirmed loses nothing', async () => {
   const proxy = await startProxy((await startKestrel()).port);
   const queue = await openQueue(proxy.url, { clock });
   await queue.send([record('a', { delay: 100 })]);
-  proxy.onRequest = (text, link) => {
+  proxy.onText = (text, link) => {
     if (!text.startsWith('set')) return undefined;
     link.cut();
     return 'drop';
@@ -118,7 +118,7 @@ test('a move that hangs holds up no ready record', async () => {
   const proxy = await startProxy((await startKestrel()).port);
   const queue = await openQueue(`${proxy.url}?timeout=1h`, { clock });
   await queue.send([record('due', { delay: 100 }), 'a', 'b']);
-  proxy.onRequest = (text) => (text.startsWith('set') ? 'drop' : undefined);
+  proxy.onText = (text) => (text.startsWith('set') ? 'drop' : undefined);
   clock.advanceTo(clock.now() + 1000);
   for (const body of ['a', 'b']) expect(bodies(await queue.take({ max: 1 }))).toEqual([body]);
 });

@@ -1,32 +1,13 @@
 import { once } from 'node:events';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { startKestrelServer } from '@ackord/kestrel-server';
 import { expect, onTestFinished } from 'vitest';
-import { startServer } from '../../../test/servers/server.ts';
 import { TextConnection } from '../src/protocol/text-connection.ts';
 
-const CLI = fileURLToPath(new URL('../../cli/src/bin.ts', import.meta.url));
-
-/** The bundled server as a process of its own, which can be killed, and which a blocked event loop does not stall. */
-export async function startKestrelProcess(options = {}) {
-  const folder = await mkdtemp(join(tmpdir(), 'ackord-kestrel-'));
-  const config = join(folder, 'config.json');
-  await writeFile(config, JSON.stringify(options));
-  const node = ['--conditions=@ackord/source', `--import=${import.meta.resolve('tsx')}`];
-  return startServer({
-    program: process.execPath,
-    folder,
-    args: (port) => [...node, CLI, 'kestrel', '--port', `${port}`, '--data', join(folder, 'data'), '--config', config],
-    url: (port) => `kestrel://127.0.0.1:${port}`,
-    readyLine: /Listening on/,
-    shutdownSignal: 'SIGTERM',
-    quitSignal: 'SIGKILL',
-  });
-}
+export { startKestrelProcess } from '../../../test/servers/kestrel.ts';
 
 /** The bundled server inside this process, until the test ends. */
 export async function startKestrel(options = {}) {
