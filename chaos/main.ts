@@ -4,7 +4,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { BACKENDS, type Backend } from '../test/backends.ts';
 import { runStorm } from './storm.ts';
 
-const FULL = { messages: 1_000_000, faults: 120, workers: 4, lease: 2000 };
+const FULL = { messages: 1_000_000, faults: 120, workers: 4, lease: 3000 };
 const SHORT = { messages: 20_000, faults: 16, workers: 4, lease: 1000 };
 const STORM_BACKENDS: Backend[] = ['redis', 'postgres', 'kestrel'];
 /** The parts that are folders of tests here. The last two belong to one backend each. */

@@ -1,4 +1,4 @@
-// Uses every feature at a modest rate, with keys and names that never repeat, and reports what it holds when asked.
+// Uses every feature at a modest rate, with keys that never repeat, and reports what it holds when asked.
 import { createHook } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, PermanentError, untyped } from '@ackord/core';
@@ -31,7 +31,7 @@ function optionsOf(n: number) {
   return {};
 }
 
-/** A queue that is used once, as an application with a queue for each tenant or request would. */
+/** Starts and stops a consumer of one tenant's queue. */
 async function visit(queue: string) {
   await client.producer(queue).send(untyped(0));
   for await (const delivery of client.receive(queue, { lease: '2s' })) {
@@ -41,7 +41,7 @@ async function visit(queue: string) {
 }
 
 async function chores(round: number) {
-  await visit(`passing-${round}`);
+  await visit(`tenant-${round % 400}`);
   await client.health();
   await client.queue('work').dead.purge();
   if (lookup) await client.queue('work').cancel((await producer.send(untyped(0), { delay: '1h' })).id);

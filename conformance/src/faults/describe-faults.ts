@@ -31,7 +31,7 @@ export function describeFaults(subject: FaultSubject, { only }: FaultOptions = {
     const title = `${nameLaw(testCase.law)}: ${testCase.title}`;
     (testCase.alone ? it : it.concurrent)(title, () => runFaultCase(testCase, subject), NO_TIMEOUT);
   };
-  describe(`${suiteTitle(subject)} under faults`, () => {
+  describe(`${suiteTitle(subject)} under faults`, { concurrent: false }, () => {
     describe('side by side', () => chosen.filter(({ alone }) => !alone).forEach(register));
     describe('alone', () => chosen.filter(({ alone }) => alone).forEach(register));
   });

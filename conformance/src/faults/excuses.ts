@@ -23,10 +23,11 @@ export class Excuses {
   }
 
   /** Why the store may never have got this run's outcome. One that the store confirmed has no excuse. */
-  forLostOutcome({ worker, startedAt, endedAt, lostAt, confirmedAt }: Run, before: number): Fault | undefined {
+  forLostOutcome({ worker, startedAt, lostAt, confirmedAt }: Run, before: number): Fault | undefined {
     if (confirmedAt !== undefined) return undefined;
     const { lease } = this.#history;
-    const until = Math.min(before, (endedAt ?? lostAt ?? before) + lease);
+    // An outcome is on its way until the worker is told otherwise.
+    const until = Math.min(before, lostAt ?? before);
     const suffered = ({ target }: Fault) => target === worker || target === STORE;
     // A fault that was over before the run can still have used up its lease, or broken its connection unnoticed.
     return this.#find(startedAt, until, suffered) ?? this.#find(startedAt - lease, until, suffered);

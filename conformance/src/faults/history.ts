@@ -45,7 +45,7 @@ export const LINE_FAULTS = ['cut', 'stall', 'half-open', 'dropped reply'] as con
 export const STORE = 'store';
 export const PRODUCER = 'producer';
 
-/** Something that went wrong. `starved` is measured, not injected: a process could not run for a third of a lease. */
+/** Something that went wrong. `starved` is measured, not injected: a process or the store was held up for a third of a lease. */
 export interface Fault {
   readonly kind: (typeof LINE_FAULTS)[number] | 'kill' | 'freeze' | 'starved';
   /** A worker's name, `producer` or `store`. */

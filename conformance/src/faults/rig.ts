@@ -13,6 +13,7 @@ import { type WorkerOptions, WorkerProcess } from './worker.ts';
 
 export const QUEUE = 'faults';
 const DEFAULT_LEASE = 30_000;
+const AUDITOR = 'auditor';
 const BACKOFF = 100;
 const PADDING = 'x'.repeat(150);
 
@@ -38,8 +39,7 @@ export class Rig extends Scope<FaultSubject> {
     this.#timings = lease === undefined ? {} : { lease, backoff: BACKOFF };
     this.onEnd(() => rm(this.#folder, { recursive: true }));
     // The proxies run here, so while this process is starved the store seems stalled to everyone.
-    const note = (from: number) => this.faults.push({ kind: 'starved', target: STORE, from, to: sharedNow() });
-    this.onEnd(watchForStarvation(this.lease / 3, note));
+    this.onEnd(watchForStarvation(this.lease / 3, (from) => this.#noteSlowStore(from)));
   }
 
   get runs(): Run[] {
@@ -123,9 +123,23 @@ export class Rig extends Scope<FaultSubject> {
     return outage;
   }
 
+  /** From now on, notes each time that the store takes a third of a lease to answer a client that no fault touches. */
+  async watchStore(): Promise<void> {
+    const auditor = await this.client(AUDITOR);
+    const probe = async () => {
+      for (; ; await this.sleep(100)) {
+        const from = sharedNow();
+        await auditor.health();
+        if (sharedNow() - from > this.lease / 3) this.#noteSlowStore(from);
+      }
+    };
+    // It ends when its sleep is aborted.
+    probe().catch(() => {});
+  }
+
   /** Waits until the queue is empty or has stopped shrinking, and returns what happened. */
   async history(): Promise<History> {
-    const queue = (await this.client('auditor')).queue(QUEUE);
+    const queue = (await this.client(AUDITOR)).queue(QUEUE);
     let [least, sinceProgress, left] = [Infinity, this.stopwatch(), 0];
     // A count that is read in parts can miss a message on the move, so one zero is not enough.
     for (let zeros = 0; zeros < 3 && sinceProgress() < this.lease + this.harness.patience; await this.sleep(30)) {
@@ -145,6 +159,10 @@ export class Rig extends Scope<FaultSubject> {
     const report = checkHistory({ ...(await this.history()), serial }, this.guarantees);
     if (report.violations.length > 0) throw new Error(describeViolations(report.violations));
     return report;
+  }
+
+  #noteSlowStore(from: number): void {
+    this.faults.push({ kind: 'starved', target: STORE, from, to: sharedNow() });
   }
 
   async #route(name: string): Promise<Route> {

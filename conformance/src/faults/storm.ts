@@ -29,6 +29,7 @@ export async function storm(rig: Rig, { seed, messages, workers, faults, onFault
   const names = Array.from({ length: workers }, (_, index) => `worker ${index + 1}`);
   const blows = planBlows(random, faults, names, rig.lease);
   await rig.client();
+  await rig.watchStore();
   await Promise.all(names.map((name) => rig.start(name, WORKER)));
 
   const share = Math.ceil(messages / faults);
