@@ -4,7 +4,7 @@
 -- ARGV: the claim's id, max, maxBytes, the lease in milliseconds, and how many delayed entries to pass over, or '' to
 -- take no delayed ones.
 -- Returns the time, the next due time, and either the ARGV[5] with which to try again, or the lease's name, its
--- contents and, unless they are large, their texts.
+-- contents, their texts unless they are large, and 1 if nothing was left to claim.
 
 if total == 0 then return { now } end
 
@@ -99,4 +99,4 @@ write('HSET', DATA, 'lease:' .. lease.name, text)
 write('ZADD', LEASES, string.format('%d', now + ARGV[4]), lease.name)
 saveLease(lease)
 commit()
-return { now, nextDue or false, false, lease.name, text, texts }
+return { now, nextDue or false, false, lease.name, text, texts, hasRoom() and not again and 1 or 0 }

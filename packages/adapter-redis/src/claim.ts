@@ -28,6 +28,7 @@ type Reply = [
   lease?: Buffer,
   contents?: Buffer,
   texts?: Texts | null,
+  drained?: 0 | 1,
 ];
 
 export async function claim(
@@ -41,7 +42,8 @@ export async function claim(
   // One call does a bounded amount of work, so it may end with nothing held though there is something to claim.
   for (let calls = 1; ; calls++) {
     const args = [claimId, max, maxBytes, Math.ceil(lease), passOver];
-    const [now, nextDueAt, again, name, contents, texts] = await store.claims.run<Reply>('claim', keys, args, signal);
+    const reply = await store.claims.run<Reply>('claim', keys, args, signal);
+    const [now, nextDueAt, again, name, contents, texts, drained] = reply;
     if (again && !includeDelayed && calls === MOST_CALLS) return { records: [], now, nextDueAt: now };
     if (again) {
       passOver = again.toString();
@@ -49,7 +51,7 @@ export async function claim(
     }
     const entries = name ? entriesOf(String(name), String(contents)) : [];
     const stored = texts ?? (name ? await fetchTexts(store, queue, entries, signal) : []);
-    return { records: recordsOf(entries, stored), now, nextDueAt: nextDueAt ?? undefined };
+    return { records: recordsOf(entries, stored), now, nextDueAt: nextDueAt ?? undefined, isDrained: drained === 1 };
   }
 }
 

@@ -63,9 +63,7 @@ export function registryOf({ main, keys }: Store): Registry {
         );
         for (const [index, change] of slice.entries()) made.set(change, answers[index] === 1);
       }
-      const results: boolean[] = [];
-      for (const change of changes) results.push(made.get(change) ?? (await swapAndSend(table, change, signal)));
-      return results;
+      return Promise.all(changes.map((change) => made.get(change) ?? swapAndSend(table, change, signal)));
     },
   };
 }

@@ -180,3 +180,16 @@ test('a claim whose texts are read after its script returns nothing if its lease
   expect([lapsed.length, held.length, held[0].body.length]).toEqual([0, 1, 2 ** 20]);
   await queue.settle('remove', held);
 });
+
+test('a claim says that it drained the queue only if no limit stopped it', async () => {
+  const queue = queueOf(await open(inject('redisUrl')));
+  await queue.send(batch(1100, () => ({ at: 1 })));
+  const answers = [];
+  for (const limit of [{ max: 2 }, { maxBytes: 1 }, {}, {}]) {
+    const request = { claimId: contextOf().namespace, max: 5000, maxBytes: 2 ** 23, lease: HOUR, ...limit };
+    const { records, isDrained } = await queue.adapter.claim('jobs', request);
+    answers.push(`${records.length} ${isDrained}`);
+    await queue.settle('remove', records);
+  }
+  expect(answers).toEqual(['2 false', '1 false', '1000 false', '97 true']);
+});
