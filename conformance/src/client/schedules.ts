@@ -36,8 +36,11 @@ async function ticksOfNight(t: Trial, day: string): Promise<string[]> {
   // The store's clock cannot be set, so it is replaced, and ticks are noted as the store accepts them.
   const adapter = wrapAdapter(t.factory, (inner) => {
     const registry = inner.capabilities.registry as Registry;
-    const swap: Registry['swap'] = async (table, changes, signal) => {
-      const made = await registry.swap(table, changes, signal);
+    const swaps: Promise<unknown>[] = [];
+    const swap: Registry['swap'] = async (table, changes) => {
+      const swapping = registry.swap(table, changes);
+      swaps.push(swapping);
+      const made = await swapping;
       for (const { body, at } of changes.flatMap(({ send }, index) => (made[index] && send) || [])) {
         ticks.push(`${JSON.parse(body)} ${new Date(at ?? 0).toISOString().slice(11, 16)}`);
       }
@@ -45,6 +48,8 @@ async function ticksOfNight(t: Trial, day: string): Promise<string[]> {
     };
     return {
       time: async () => clock.now(),
+      // A tick that is stored as its client closes must be noted too.
+      close: () => Promise.allSettled(swaps).then(() => inner.close()),
       capabilities: override(inner.capabilities, { registry: override(registry, { swap }) }),
     };
   });

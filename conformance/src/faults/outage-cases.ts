@@ -101,7 +101,8 @@ export const outageCases: FaultCase[] = [
         const worker = await rig.spawn('worker', { givesUp: true });
         await rig.until('a try to connect', () => line.opened > 0);
         await expectExit(rig, worker, 11_000);
-        check(worker.output.includes('UnavailableError'), 'an UnavailableError', worker.output);
+        const [headline = ''] = worker.output.split('\n');
+        check(/^UnavailableError.*127\.0\.0\.1/.test(headline), 'an UnavailableError that names the host', headline);
       },
     }),
   ),

@@ -1,6 +1,14 @@
-import { type Adapter, type AdapterContext, type AdapterFactory, UnavailableError, UsageError } from '@ackord/core';
+import {
+  type Adapter,
+  type AdapterContext,
+  type AdapterFactory,
+  StoreError,
+  UnavailableError,
+  UsageError,
+} from '@ackord/core';
 import { claim, type Receipt } from './claim.ts';
 import { checkServer, diagnose } from './diagnose.ts';
+import { connectError } from './failures.ts';
 import { renew, settle } from './holds.ts';
 import { lookupOf } from './lookup.ts';
 import { purge, queues, stats, time } from './queues.ts';
@@ -33,8 +41,10 @@ async function open(source: RedisSource, context: AdapterContext): Promise<Adapt
     await checkServer(store, signal);
   } catch (cause) {
     store.close();
-    if (!signal.aborted) throw cause;
-    throw new UnavailableError(`Redis at ${store.target.address} did not answer in time`, { cause });
+    const { address } = store.target;
+    if (signal.aborted) throw new UnavailableError(`Redis at ${address} did not answer in time`, { cause });
+    // The check writes nothing, so a connection that closed or stayed silent leaves no fate unknown.
+    throw cause instanceof StoreError ? connectError(cause.cause ?? cause, address) : cause;
   } finally {
     signal.removeEventListener('abort', giveUp);
   }

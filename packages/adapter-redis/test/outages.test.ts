@@ -72,7 +72,7 @@ test('a call whose reply is lost fails as unknown, and repeating it is harmless'
   const queue = queueOf(adapter);
   await expectWorking(adapter);
   const loseReply = async (call: () => Promise<unknown>) => {
-    proxy.loseNextReply();
+    proxy.dropReplies();
     await expect(call()).rejects.toThrow(StoreError);
   };
 
