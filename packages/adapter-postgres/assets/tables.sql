@@ -71,6 +71,16 @@ create index run_in_order on run (queue, lane, pos, low) where lane is not null;
 create index run_by_writer on run (queue, xid) where xid is not null;
 create index run_by_entry on run (queue, low) where low is not null;
 
+-- The entries left in a queue's runs whose `xid` is up to `last`, and after the tally before. Only a long backlog has any.
+create table tally (
+  queue text collate "C",
+  last xid8,
+  server_start timestamptz not null,
+  ready bigint not null,
+  delayed bigint not null,
+  primary key (queue, last)
+) with (fillfactor = 50);
+
 -- What one claim took.
 create table lease (
   claim uuid primary key,

@@ -8,10 +8,11 @@ import { lookupOf } from './lookup.ts';
 import { registryOf } from './registry.ts';
 import { prepareSchema } from './schema.ts';
 import type { Settings } from './settings.ts';
+import { Tallies } from './tallies.ts';
 import { PostgresTransactions } from './transactions.ts';
 import { WakeUps } from './wake/wake-ups.ts';
 
-type Counts = [ready: number, delayed: number, active: number, oldestReadyMs: number | null];
+type Counts = [ready: number, delayed: number, active: number, oldestReadyMs: number | null, untallied: number];
 
 export async function open(settings: Settings, context: AdapterContext): Promise<Adapter<Receipt>> {
   const database = new Database(settings, context);
@@ -27,7 +28,8 @@ export async function open(settings: Settings, context: AdapterContext): Promise
 function adapterOf(database: Database): Adapter<Receipt> {
   const wakeUps = new WakeUps(database);
   const claims = new Claims(database);
-  const transactions = new PostgresTransactions(database, wakeUps);
+  const tallies = new Tallies(database);
+  const transactions = new PostgresTransactions(database, wakeUps, tallies);
   let closing: Promise<void> | undefined;
 
   async function close(): Promise<void> {
@@ -49,6 +51,7 @@ function adapterOf(database: Database): Adapter<Receipt> {
 
     async send(queue, records, token, signal) {
       const { name, args, read } = sendCall(database.nameOf(queue), records, token);
+      tallies.noteSend(queue);
       if (name === 'send_mixed') {
         const results = read(await database.call(name, args, signal));
         wakeUps.announce(queue);
@@ -73,7 +76,9 @@ function adapterOf(database: Database): Adapter<Receipt> {
     watch: (queue, wake) => wakeUps.watch(queue, wake),
 
     async stats(queue, signal) {
-      const [ready, delayed, active, oldest] = await database.call<Counts>('stats', [database.nameOf(queue)], signal);
+      const counts = await database.call<Counts>('stats', [database.nameOf(queue)], signal);
+      const [ready, delayed, active, oldest, untallied] = counts;
+      tallies.noteUntallied(queue, untallied);
       return { ready, delayed, active, ...(oldest !== null && { oldestReadyMs: Math.max(0, oldest) }) };
     },
 

@@ -10,29 +10,41 @@ import { sendCall } from './batch.ts';
 import type { Receipt } from './claims.ts';
 import type { Connection } from './connection.ts';
 import type { Database } from './database.ts';
-import { LEASE_LOST, queryFailure, sqlState, WRONG_ISOLATION, wasRolledBack } from './failures.ts';
+import { LEASE_LOST, queryFailure, sqlState, wasRolledBack } from './failures.ts';
 import { Asked } from './holds.ts';
 import { OwnPool } from './own-pool.ts';
 import { inlineCall, parameterCall } from './sql.ts';
+import type { Tallies } from './tallies.ts';
 import type { WakeUps } from './wake/wake-ups.ts';
+
+/**
+ * A cursor WITH HOLD is run by COMMIT, and this one fails. So the handler's transaction can commit only once the ack has
+ * closed it, and the ack cannot close it in any other transaction.
+ */
+const GUARD = 'ackord_guard';
+const NO_SUCH_CURSOR = '34000';
+const ENDED_BY_HANDLER = 'A transactional handler must not commit or roll back: its transaction ends with the ack';
 
 /** Law 21. Handlers' transactions have connections apart from those of the adapter's other calls. */
 export class PostgresTransactions implements Transactions<Receipt> {
   readonly #database: Database;
   readonly #wakeUps: WakeUps;
+  readonly #tallies: Tallies;
   readonly #own: OwnPool;
   readonly #turns: (() => void)[] = [];
   #running = 0;
 
-  constructor(database: Database, wakeUps: WakeUps) {
+  constructor(database: Database, wakeUps: WakeUps, tallies: Tallies) {
     this.#database = database;
     this.#wakeUps = wakeUps;
+    this.#tallies = tallies;
     this.#own = new OwnPool(database.settings, database.settings.maxTransactions);
   }
 
   async send(transaction: Transaction, queue: string, records: readonly NewRecord[]): Promise<SendResults> {
     const { name, args, read } = sendCall(this.#database.nameOf(queue), records);
     const text = `select ${parameterCall(this.#database.settings.schema, name, args)} as merged`;
+    this.#tallies.noteSend(queue);
     try {
       const { rows } = await transaction.query(
         text,
@@ -59,7 +71,7 @@ export class PostgresTransactions implements Transactions<Receipt> {
       const { shared } = this.#database;
       const connection = await (shared && shared.room > 1 ? shared.acquire(signal) : this.#own.acquire(false, signal));
       try {
-        await runWork(connection, work, signal);
+        await runWork(connection, this.#database.settings.schema, work, signal);
         return await this.#commit(connection, queue, receipt, signal);
       } catch (error) {
         await rollBack(connection, signal);
@@ -101,7 +113,7 @@ export class PostgresTransactions implements Transactions<Receipt> {
     const args = [this.#database.nameOf(queue), receipt.claim.id, new Asked([receipt]).masks[0], receipt.keyed];
     // One query, so that no lock of the queue's waits for this process. Deferred checks may wait, so they go first.
     const finish = inlineCall(this.#database.settings.schema, 'finish', args);
-    const text = `set constraints all immediate; select ${finish}; commit`;
+    const text = `close ${GUARD}; set constraints all immediate; select ${finish}; commit`;
     try {
       const [row] = await connection.query({ text }, signal);
       if (row?.[0] === 'true') this.#wakeUps.announce(queue);
@@ -119,18 +131,28 @@ export class PostgresTransactions implements Transactions<Receipt> {
 }
 
 /** Begins, and waits for `work`, but not past an abort: a handler that ignores its signal must not keep its locks. */
-async function runWork(connection: Connection, work: (transaction: Transaction) => Promise<void>, signal: AbortSignal) {
-  await connection.query({ text: 'begin isolation level read committed' }, signal).catch((error) => {
+async function runWork(
+  connection: Connection,
+  schema: string,
+  work: (transaction: Transaction) => Promise<void>,
+  signal: AbortSignal,
+) {
+  const refusal = inlineCall(schema, 'require', [false, ENDED_BY_HANDLER]);
+  const text = `begin isolation level read committed; declare ${GUARD} no scroll cursor with hold for select ${refusal}`;
+  await connection.query({ text }, signal).catch((error) => {
     connection.destroy(error);
     throw queryFailure(error);
   });
 
   const { client } = connection;
   const pending = new Set<unknown>();
+  const hasEnded = () => (client as { getTransactionStatus?(): string }).getTransactionStatus?.() === 'I';
   let isOpen = true;
   const query = (...args: unknown[]) => {
     if (!isOpen)
       return Promise.reject(new UsageError('This transaction has ended, with the handler that it was given to'));
+    // It would commit by itself.
+    if (hasEnded()) return Promise.reject(new UsageError(ENDED_BY_HANDLER));
     const result = Reflect.apply(client.query, client, args);
     if (typeof result?.then === 'function') {
       const forget = () => pending.delete(result);
@@ -153,9 +175,6 @@ async function runWork(connection: Connection, work: (transaction: Transaction) 
     isOpen = false;
     signal.removeEventListener('abort', abort);
   }
-  if ((client as { getTransactionStatus?(): string }).getTransactionStatus?.() === 'I') {
-    throw new UsageError('A transactional handler must not commit or roll back: its transaction ends with the ack');
-  }
 }
 
 async function rollBack(connection: Connection, signal: AbortSignal): Promise<void> {
@@ -166,6 +185,6 @@ function explain(error: unknown): unknown {
   const state = sqlState(error);
   const options = { cause: error };
   if (state === '25P02') return new UsageError('A query in the transaction failed, so it cannot commit', options);
-  if (state === WRONG_ISOLATION) return new UsageError('A transactional handler must keep to READ COMMITTED', options);
+  if (state === NO_SUCH_CURSOR) return new UsageError(ENDED_BY_HANDLER, options);
   return error;
 }

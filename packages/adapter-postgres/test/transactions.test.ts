@@ -84,7 +84,11 @@ test.each([
   ['breaks a deferred constraint', (table) => [`insert into ${table} values (1), (1)`], /duplicate key/],
   ['swallows a failed query', (table) => [`insert into ${table} values (1)`, 'select 1 / 0'], /cannot commit/],
   ['rolls back by itself', (table) => [`insert into ${table} values (1)`, 'rollback'], /must not commit or roll back/],
-  ['changes the isolation level', () => ['set transaction isolation level serializable'], /READ COMMITTED/],
+  ['commits by itself', (table) => ['begin', `insert into ${table} values (1)`, 'commit'], /must not commit/],
+  ['commits and begins again', (table) => [`insert into ${table} values (1)`, 'commit and chain'], /must not commit/],
+  ['rolls back and begins again', (table) => [`insert into ${table} values (1)`, 'rollback; begin'], /must not commit/],
+  ['writes after a rollback', (table) => ['rollback', `insert into ${table} values (1)`], /must not commit/],
+  ['changes the isolation level', () => ['set transaction isolation level serializable'], /cannot commit/],
   [
     'loses its connection',
     (table) => [`insert into ${table} values (1)`, 'select pg_terminate_backend(pg_backend_pid())', 'select 1'],

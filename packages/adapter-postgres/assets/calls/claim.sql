@@ -54,6 +54,7 @@ begin
         _emptied := _emptied || _run.ctid;
       else
         update run set pos = pos + _take, entries = entries[_take + 1:], dues = dues[_take + 1:] where ctid = _run.ctid;
+        perform reduce_tally(_queue, _run.xid, _take, 0);
       end if;
 
       if _take = 1 then

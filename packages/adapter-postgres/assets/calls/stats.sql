@@ -1,4 +1,4 @@
--- Gives JSON: [ready, delayed, active, how long the next ready entry has been due].
+-- Gives JSON: [ready, delayed, active, how long the next ready entry has been due, runs that no tally covers].
 create function stats(_queue text) returns text language plpgsql as $$
 declare
   _now bigint;
@@ -7,7 +7,8 @@ begin
   _now := now_ms();
   return (
     select json_build_array(
-      ready.due + delayed.due + parked.due + leased.due, delayed.total - delayed.due + parked.total - parked.due,
+      tallied.ready + untallied.ready + delayed.due + parked.due + leased.due,
+      tallied.delayed + untallied.delayed - delayed.due + parked.total - parked.due,
       leased.total - leased.due,
       _now - coalesce(
         least(
@@ -15,15 +16,22 @@ begin
           delayed.since, leased.since
         ),
         parked.since
-      )
+      ),
+      untallied.runs
     )
     from
-      (select coalesce(sum(cardinality(entries)), 0) as due from run where queue = _queue and lane <= 100) ready,
       (
-        select coalesce(sum(cardinality(entries)), 0) as total,
-          coalesce(sum(width_bucket(_now, dues)) filter (where pos <= _now), 0) as due,
-          min(pos) filter (where pos <= _now) as since
-        from run where queue = _queue and lane = delayed_lane()
+        select coalesce(sum(ready), 0) as ready, coalesce(sum(delayed), 0) as delayed
+        from tally where queue = _queue and server_start = pg_postmaster_start_time()
+      ) tallied,
+      (
+        select count(*) as runs, coalesce(sum(cardinality(entries)) filter (where lane <= 100), 0) as ready,
+          coalesce(sum(cardinality(entries)) filter (where lane = delayed_lane()), 0) as delayed
+        from run where queue = _queue and xid > (select * from tallied_until(_queue))
+      ) untallied,
+      (
+        select coalesce(sum(width_bucket(_now, dues)), 0) as due, min(pos) as since
+        from run where queue = _queue and lane = delayed_lane() and pos <= _now
       ) delayed,
       (
         select count(*) as total, count(*) filter (where (item).due <= _now) as due,
