@@ -90,11 +90,14 @@ export class Collector {
     for (const { attempt } of batch) if (attempt.hasExpired(startedAt)) attempt.decide(EXPIRED);
     const members = batch.filter(({ attempt }) => !attempt.verdict);
     for (const { attempt } of members) attempt.startTimeout(startedAt);
+    const context = new CollectedContext(members);
     try {
       const messages = members.map(({ attempt }) => attempt.message);
-      await (messages.length > 0 ? this.#handler.handle(messages, new CollectedContext(members)) : undefined);
+      await (messages.length > 0 ? this.#handler.handle(messages, context) : undefined);
+      context.end();
       for (const { resolve } of batch) resolve();
     } catch (error) {
+      context.end();
       for (const { reject } of batch) reject(error);
     }
     const now = runtime.clock.now();
@@ -105,12 +108,19 @@ export class Collector {
 
 class CollectedContext extends BaseContext implements BatchContext {
   readonly #members: readonly Member[];
+  readonly #attempts: readonly Attempt[];
+  /** Gathered until the handler ends, as giving each send to each message would be quadratic. */
+  #sends: Promise<unknown>[] | undefined = [];
+  #unfailed: number;
+  #failLast: (() => void) | undefined;
   #byMessage: Map<Message, Member> | undefined;
   #controller: AbortController | undefined;
 
   constructor(members: readonly Member[]) {
     super();
     this.#members = members;
+    this.#attempts = members.map((member) => member.attempt);
+    this.#unfailed = members.length;
   }
 
   /** Aborts as soon as any one message's does. */
@@ -127,13 +137,32 @@ class CollectedContext extends BaseContext implements BatchContext {
       this.#byMessage ??= new Map(this.#members.map((member) => [member.attempt.message, member]));
       const member = this.#byMessage.get(message);
       if (!member) throw new UsageError('context.fail takes one of the messages that this batch was given');
+      if (member.hasFailed) return;
       member.hasFailed = true;
-      member.reject(error);
+      // The last one stays until the handler ends, so that it can still send, time out and be waited for.
+      if (--this.#unfailed > 0) member.reject(error);
+      else this.#failLast = () => member.reject(error);
     };
   }
 
+  /** Call when the handler has ended, before its messages are told. */
+  end(): void {
+    const sends = this.#sends ?? [];
+    this.#sends = undefined;
+    if (sends.length > 0) this.oblige(Promise.allSettled(sends).then(() => Promise.all(sends)));
+    this.#failLast?.();
+  }
+
   protected attempts(): readonly Attempt[] {
-    const left = this.#members.filter((member) => !member.hasFailed);
-    return (left.length > 0 ? left : this.#members).map((member) => member.attempt);
+    return this.#attempts;
+  }
+
+  protected override undecided(): readonly Attempt[] {
+    return this.#members.filter((member) => !member.hasFailed).map((member) => member.attempt);
+  }
+
+  protected override oblige(sent: Promise<unknown>): void {
+    if (this.#sends) this.#sends.push(sent);
+    else super.oblige(sent);
   }
 }

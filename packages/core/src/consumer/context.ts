@@ -17,6 +17,16 @@ export abstract class BaseContext implements Context {
   /** The attempts that it acts on. */
   protected abstract attempts(): readonly Attempt[];
 
+  /** Those of them that a deferral decides. */
+  protected undecided(): readonly Attempt[] {
+    return this.attempts();
+  }
+
+  /** Makes their verdicts wait for a send. */
+  protected oblige(sent: Promise<unknown>): void {
+    for (const attempt of this.attempts()) attempt.oblige(sent);
+  }
+
   protected sendOptions(_queue: string, options: SendOptions | undefined): SendOptions | undefined {
     return options;
   }
@@ -24,10 +34,9 @@ export abstract class BaseContext implements Context {
   get defer(): Context['defer'] {
     return (when, options = {}) => {
       checkOptions(options, ['throttle'], 'defer');
-      const attempts = this.attempts();
-      const now = attempts[0]?.hold.holder.store.now() ?? 0;
+      const now = this.attempts()[0]?.hold.holder.store.now() ?? 0;
       const timing = parseDelayOrDate(when, now);
-      for (const attempt of attempts) {
+      for (const attempt of this.undecided()) {
         if (options.throttle) {
           if (!attempt.throttle)
             throw new UsageError('throttle holds back a key of a rateLimit, and there is none here');
@@ -48,11 +57,10 @@ export abstract class BaseContext implements Context {
 
   get send(): Context['send'] {
     return (queue, message, options) => {
-      const attempts = this.attempts();
-      const sent = this.#send(attempts, queue, message, options);
+      const sent = this.#send(this.attempts(), queue, message, options);
       // The attempt answers for a failure that the handler does not await.
       sent.catch(ignore);
-      for (const attempt of attempts) attempt.oblige(sent);
+      this.oblige(sent);
       return sent;
     };
   }
