@@ -1,4 +1,4 @@
-import { ignore } from '../async.ts';
+import { isPromiseLike } from '../async.ts';
 import { UsageError } from '../errors.ts';
 import type { Step } from './attempt.ts';
 import type { Middleware } from './handler.ts';
@@ -25,13 +25,25 @@ class Rest extends Promise<undefined> {
 export function through(inner: Step, middleware: Middleware): Step {
   return async (attempt) => {
     let rest: Rest | undefined;
-    await middleware(attempt.message, attempt.context, () => {
+    let hasEnded = false;
+    const end = () => {
+      hasEnded = true;
+    };
+    const result = middleware(attempt.message, attempt.context, () => {
       if (rest) throw new UsageError('A middleware called next twice');
-      rest = new Rest((resolve) => resolve(inner(attempt) as undefined));
-      Promise.prototype.then.call(rest, undefined, ignore);
+      rest = new Rest((resolve, reject) => {
+        // Interrupted while the middleware waited, the message may be running elsewhere by now.
+        if (attempt.abortReason) reject(attempt.abortReason);
+        else resolve(inner(attempt) as undefined);
+      });
+      Promise.prototype.then.call(rest, end, end);
       return rest;
     });
+    if (isPromiseLike(result)) {
+      await result;
+      if (hasEnded && rest?.isAwaited) return;
+    }
     // Middleware that forgets to await `next` must not acknowledge a message whose handler fails or still runs.
-    if (rest && !rest.isAwaited) await rest;
+    if (rest) await rest;
   };
 }

@@ -1,5 +1,6 @@
 import type { Transaction } from '../adapter/capabilities.ts';
 import type { NewRecord } from '../adapter/contract.ts';
+import { ignore } from '../async.ts';
 import { BatchError, UsageError } from '../errors.ts';
 import type { Headers } from '../message/message.ts';
 import type { ItemResult, Outgoing, SendOptions, SendResult } from '../message/outgoing.ts';
@@ -168,8 +169,16 @@ export class QueueProducer implements Producer {
     const run = async (position: number, headers: Headers): Promise<SendResult> => {
       const middleware = sendMiddleware[position];
       if (!middleware) return post(headers);
-      const next = (added?: Headers) => run(position + 1, added ? { ...headers, ...added } : headers);
-      return middleware({ queue, type: draft.type, headers }, next);
+      let rest: Promise<SendResult> | undefined;
+      const next = (added?: Headers) => {
+        rest = run(position + 1, added ? { ...headers, ...added } : headers);
+        rest.catch(ignore);
+        return rest;
+      };
+      // Middleware that forgets to return `next` must not tell the sender that the message is stored.
+      const result = (await middleware({ queue, type: draft.type, headers }, next)) ?? rest;
+      if (!result) throw new UsageError('A send middleware returned without calling next, so the message was not sent');
+      return result;
     };
     const result = run(0, own);
     if (isPosted) return result;
