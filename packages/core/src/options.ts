@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { closest, distance } from 'fastest-levenshtein';
+import { ignore, isPromiseLike } from './async.ts';
 import { UsageError } from './errors.ts';
 
 /** A value, short enough for an error message. */
@@ -14,11 +15,17 @@ export function nearestName(name: string, valid: readonly string[]): string | un
   return distance(name, nearest) <= Math.max(2, name.length / 2) ? nearest : undefined;
 }
 
+export function isPlain(value: unknown): boolean {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
 /** Refuses anything but an object whose keys are all in `valid`. */
 export function checkOptions(options: unknown, valid: readonly string[], owner: string): void {
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     throw new UsageError(`The options of ${owner} must be an object, not ${show(options)}`);
   }
+  // A Date, a Map or a promise has no keys to object to, and would be taken for no options at all.
+  if (!isPlain(options)) throw new UsageError(`The options of ${owner} must be a plain object, not ${show(options)}`);
   for (const key in options) {
     if (valid.includes(key)) continue;
     const nearest = nearestName(key, valid);
@@ -43,6 +50,18 @@ export function checkFunction<Value>(value: Value, name: string): Value {
   throw new UsageError(`${name} must be a function, not ${show(value)}`);
 }
 
+/** An optional filter, made to refuse an answer that is a promise, which would count as yes. */
+export function checkWhere<Item>(where: ((item: Item) => boolean) | undefined): ((item: Item) => boolean) | undefined {
+  if (where === undefined) return undefined;
+  checkFunction(where, 'where');
+  return (item) => {
+    const answer = where(item);
+    if (!isPromiseLike(answer)) return answer;
+    answer.then(undefined, ignore);
+    throw new UsageError('where must be synchronous');
+  };
+}
+
 /** A copy of an optional list of functions. */
 export function checkFunctions<Value>(values: readonly Value[] | undefined, name: string): Value[] {
   if (values === undefined) return [];
@@ -53,6 +72,6 @@ export function checkFunctions<Value>(values: readonly Value[] | undefined, name
 /** The entries of an optional object whose keys are the user's own. */
 export function entriesOf<Value>(record: Readonly<Record<string, Value>> | undefined, name: string): [string, Value][] {
   if (record === undefined) return [];
-  if (Object.prototype.toString.call(record) === '[object Object]') return Object.entries(record);
+  if (isPlain(record)) return Object.entries(record);
   throw new UsageError(`${name} must be a plain object, not ${show(record)}`);
 }

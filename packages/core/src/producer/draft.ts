@@ -13,7 +13,7 @@ import { checkOutgoing, type Outgoing, type SendOptions, type Unique } from '../
 import { NO_HEADERS, toRecord } from '../message/parcel.ts';
 import { validate } from '../message/schema.ts';
 import { checkKey } from '../names.ts';
-import { checkChoice, checkInteger, checkOptions, show } from '../options.ts';
+import { checkChoice, checkInteger, checkOptions, isPlain, show } from '../options.ts';
 
 export const SEND_OPTIONS = [
   'delay',
@@ -129,7 +129,7 @@ function checkSendOptions(options: SendOptions): void {
 }
 
 function checkHeaders(headers: Headers): void {
-  if (Object.prototype.toString.call(headers) !== '[object Object]') {
+  if (!isPlain(headers)) {
     throw new UsageError(`headers must be an object of strings, not ${show(headers)}`);
   }
   for (const name of Object.keys(headers)) {

@@ -1,7 +1,7 @@
 import type { NewRecord } from '../adapter/contract.ts';
 import type { DeadLetter } from '../message/message.ts';
 import { amend, originalOf, type Parcel, toRecord } from '../message/parcel.ts';
-import { checkFunction, checkInteger, checkOptions } from '../options.ts';
+import { checkFunction, checkInteger, checkOptions, checkWhere } from '../options.ts';
 import { browse } from './browse.ts';
 import { Hand, type Taken } from './hand.ts';
 import type { Place } from './place.ts';
@@ -48,9 +48,9 @@ export class QueueDeadLetters implements DeadLetters {
 
   async redrive(options: RedriveOptions = {}): Promise<number> {
     checkOptions(options, ['where', 'limit', 'onProgress'], 'redrive');
-    const { where, onProgress } = options;
+    const { onProgress } = options;
+    const where = checkWhere(options.where);
     const limit = options.limit === undefined ? Number.POSITIVE_INFINITY : checkInteger(options.limit, 'limit', 0);
-    if (where !== undefined) checkFunction(where, 'where');
     if (onProgress !== undefined) checkFunction(onProgress, 'onProgress');
     const isWanted = (parcel: Parcel) => this.#isOurs(parcel) && (!where || where(this.#show(parcel)));
 

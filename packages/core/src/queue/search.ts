@@ -1,7 +1,7 @@
 import type { MessageState } from '../adapter/capabilities.ts';
 import { UsageError } from '../errors.ts';
 import type { Message } from '../message/message.ts';
-import { checkChoice, checkFunction, checkInteger, checkOptions, show } from '../options.ts';
+import { checkChoice, checkInteger, checkOptions, checkWhere, show } from '../options.ts';
 import { readPage } from './browse.ts';
 import type { Place } from './place.ts';
 
@@ -37,10 +37,9 @@ type Position = readonly [state: MessageState, cursor: string | null, afterId: s
 export async function listPage(place: Place, options: ListOptions): Promise<MessagePage> {
   checkOptions(options, ['state', 'where', 'limit', 'cursor'], 'list');
   const lookup = place.store.require('lookup', 'Listing a queue');
-  const { where } = options;
+  const where = checkWhere(options.where);
   const limit = checkInteger(options.limit ?? 100, 'limit', 1, 1000);
   const states = options.state === undefined ? STATES : [checkChoice(options.state, 'state', STATES)];
-  if (where !== undefined) checkFunction(where, 'where');
   const messages: ListedMessage[] = [];
   let position: Position | undefined =
     options.cursor === undefined ? [states[0] as MessageState, null, null] : readCursor(options.cursor, states);
