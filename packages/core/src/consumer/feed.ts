@@ -27,6 +27,7 @@ export class Feed {
   readonly #dueAlarm: Alarm;
   #stopWatching: (() => void)[] = [];
   #mayHaveWork = true;
+  #isPollDue = false;
   #pollDelay = FIRST_POLL;
 
   constructor(runtime: Runtime, queue: string, lease: number, hooks: { onChange(): void; onEnded(): void }) {
@@ -37,7 +38,7 @@ export class Feed {
       report: runtime.events.report,
       onEnded: hooks.onEnded,
     });
-    this.#pollAlarm = new Alarm(runtime.clock, this.#wake);
+    this.#pollAlarm = new Alarm(runtime.clock, this.#poll);
     this.#dueAlarm = new Alarm(runtime.clock, this.#wake);
     this.lastPollAt = runtime.clock.now();
   }
@@ -47,7 +48,12 @@ export class Feed {
   }
 
   get isWorthClaiming(): boolean {
-    return this.#mayHaveWork && !this.isPaused;
+    return (this.#mayHaveWork || this.#isPollDue) && !this.isPaused;
+  }
+
+  /** Whether there is more to go on than that it is time to look. */
+  get expectsWork(): boolean {
+    return this.#mayHaveWork;
   }
 
   start(onPauseChange: () => void): void {
@@ -66,6 +72,7 @@ export class Feed {
     const { clock, events } = this.#runtime;
     // Cleared first, so that a wake-up during the claim is not lost.
     this.#mayHaveWork = false;
+    this.#isPollDue = false;
     try {
       const { holds, nextDueIn, isDrained } = await this.holder.claim({ max, maxBytes: CLAIM_BYTES });
       this.failures = 0;
@@ -92,6 +99,11 @@ export class Feed {
   get #isWatching(): boolean {
     return this.#stopWatching.length > 0;
   }
+
+  readonly #poll = (): void => {
+    this.#isPollDue = true;
+    this.#onChange();
+  };
 
   readonly #wake = (): void => {
     this.#mayHaveWork = true;

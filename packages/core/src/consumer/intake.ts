@@ -126,13 +126,20 @@ export class Intake implements Tenant {
     const wanted = slots.free + (slots.free > 0 ? Math.max(prefetch, batchRoom) : prefetch);
     // What waits from a later queue is no reason to pass over an earlier one.
     let ahead = 0;
+    let chosen: Feed | undefined;
+    let room = 0;
     for (const feed of this.feeds) {
       ahead += feed.waiting.length;
-      if (ahead >= wanted || ahead > slots.free + prefetch / 2) return;
+      if (ahead >= wanted || ahead > slots.free + prefetch / 2) break;
       if (!feed.isWorthClaiming) continue;
-      void this.#claim(feed, this.#isAmongSuspects ? 1 : Math.min(wanted - ahead, LARGEST_CLAIM));
-      return;
+      // Mere polls take turns, or those of many idle queues could come round before a later queue is ever reached.
+      if (!chosen || feed.lastPollAt < chosen.lastPollAt) {
+        chosen = feed;
+        room = wanted - ahead;
+      }
+      if (feed.expectsWork) break;
     }
+    if (chosen) void this.#claim(chosen, this.#isAmongSuspects ? 1 : Math.min(room, LARGEST_CLAIM));
   };
 
   #mayClaim(): boolean {
