@@ -20,6 +20,8 @@ interface KeyState {
   stored: string | undefined;
   /** The first moment that no message which this process put off is due at. */
   nextTurn: number;
+  /** The last opening of the window that a message was put off to. */
+  lastOpening: number;
 }
 
 const usageOf = (stored: string | undefined) => (stored === undefined ? UNUSED : unpackValue<Usage>(stored));
@@ -74,7 +76,7 @@ export class Limiter {
   #stateOf(key: string): KeyState {
     let state = this.#keys.get(key);
     if (!state) {
-      state = { stored: undefined, nextTurn: 0 };
+      state = { stored: undefined, nextTurn: 0, lastOpening: 0 };
       this.#keys.set(key, state);
       this.#sweepLater();
     }
@@ -131,8 +133,13 @@ export class Limiter {
   #takeTurn(key: string, usage: Usage, now: number): number {
     const window = this.#window;
     const state = this.#stateOf(key);
-    const turn = Math.max(state.nextTurn, window.opensAt(usage, now));
-    state.nextTurn = turn + window.span / window.limit;
+    const opensAt = window.opensAt(usage, now);
+    const spacing = window.span / window.limit;
+    // A start that was late makes the next turn a moment early. Going to the back for that would waste the opening.
+    const isNearMiss = opensAt - now < spacing / 2 && opensAt !== state.lastOpening;
+    const turn = isNearMiss ? opensAt : Math.max(state.nextTurn, opensAt);
+    if (turn === opensAt) state.lastOpening = opensAt;
+    if (turn >= state.nextTurn) state.nextTurn = turn + spacing;
     return Math.ceil(turn - now);
   }
 
