@@ -169,6 +169,8 @@ export class Attempt implements Occupant {
   /** Ends the attempt over its handler's head. Whatever that returns later is discarded. */
   interrupt(reason: Error, verdict: Verdict): void {
     if (this.verdict) return;
+    // A transaction that was committing no longer answers for the hold.
+    if (this.hold.state === 'settling') this.hold.state = 'held';
     this.decide(verdict);
     this.#abort(reason);
     this.workplace.onProgress();
