@@ -170,7 +170,14 @@ function deliveryOf(attempt: Attempt, resolve: () => void, reject: (error: unkno
     },
     ack: () => settle(ACK),
     retry: (error = new Error('The receiver asked for a retry')) => settle({ kind: 'fail', error }),
-    defer: async (when) => settle({ kind: 'defer', timing: parseDelayOrDate(when, attempt.hold.holder.store.now()) }),
+    defer(when) {
+      // Not async, which would wrap the promise that `settle` has made safe to ignore in one that is not.
+      try {
+        return settle({ kind: 'defer', timing: parseDelayOrDate(when, attempt.hold.holder.store.now()) });
+      } catch (error) {
+        return Promise.reject(error);
+      }
+    },
     reject: (error = new Error('The receiver rejected it')) => settle({ kind: 'bury', reason: 'permanent', error }),
   };
 }

@@ -1,0 +1,82 @@
+import { setImmediate } from 'node:timers/promises';
+import { defineMessage, manualClock, untyped } from '@ackord/core';
+import { expect, test } from 'vitest';
+import { gate, next, open } from './support.ts';
+
+test('polls of many idle queues on a distant store do not keep the last queue from its turn', async () => {
+  const clock = manualClock();
+  let claims = 0;
+  const exhausted = gate();
+  const { client } = await open({ clock }, (adapter) => ({
+    async claim(...request) {
+      await setImmediate();
+      if (++claims === 500) exhausted.open('starved');
+      clock.advanceTo(clock.now() + 30);
+      return adapter.claim(...request);
+    },
+  }));
+  await client.producer('q49').send(untyped(1));
+  const acked = next(client, 'acked').then(() => 'handled');
+  const queues = Array.from({ length: 50 }, (_, index) => `q${index}`);
+  const consumer = await client.consume(queues, () => {});
+  expect(await Promise.race([acked, exhausted.opened])).toBe('handled');
+  await consumer.stop();
+});
+
+test('a busy queue does not keep an earlier one, whose wake-up was lost, from its poll', async () => {
+  const { client } = await open({}, () => ({ watch: () => () => {} }));
+  const found = gate();
+  let isSent = false;
+  await client.producer('busy').send(untyped(1));
+  await client.consume(['urgent', 'busy', 'never'], async ({ queue }, context) => {
+    if (queue === 'urgent') return found.open(queue);
+    if (!isSent) await context.send('urgent', untyped(1));
+    isSent = true;
+    await context.send('busy', untyped(1));
+  });
+  expect(await found.opened).toBe('urgent');
+});
+
+test('a defer that nobody awaits is no unhandled rejection when the delivery is over', async () => {
+  const { client } = await open();
+  await client.producer('q').send(untyped(1));
+  const deliveries = client.receive('q');
+  const { value } = await deliveries.next();
+  await deliveries.return();
+  const deferred = value.defer('1s');
+  await setImmediate();
+  await expect(deferred).rejects.toMatchObject({ code: 'CLOSED' });
+});
+
+test('a last attempt that times out while its transaction commits becomes a dead letter', async () => {
+  const clock = manualClock();
+  const run = async (_queue, _receipt, work) => {
+    await work({});
+    clock.advanceTo(clock.now() + 1000);
+    return 'unknown';
+  };
+  const { client } = await open({ clock }, ({ capabilities }) => ({
+    capabilities: { ...capabilities, transactions: { run } },
+  }));
+  const Job = defineMessage('job');
+  const dead = next(client, 'dead');
+  await client.producer('q').send(Job(1), { maxAttempts: 1, timeout: 500 });
+  await client.consume('q', [Job.transactionalHandler(() => {})]);
+  expect(await dead).toMatchObject([{ failure: { error: { code: 'TIMEOUT' } } }]);
+});
+
+test('a rate-limited message that comes a moment before the limit opens does not lose its turn', async () => {
+  const clock = manualClock();
+  const { client } = await open({ clock });
+  const starts = [];
+  await client.producer('q').sendBatch(Array.from({ length: 8 }, (_, index) => untyped(index)));
+  const begin = clock.now();
+  await client.consume('q', () => void starts.push(clock.now() - begin), { rateLimit: { limit: 1, per: '2s' } });
+  // Time passes in uneven steps, so each message is claimed a little late, by a different amount.
+  for (let step = 0; starts.length < 8; step++) {
+    for (let turn = 0; turn < 8; turn++) await setImmediate();
+    clock.advanceTo(clock.now() + 20 + ((step * 7) % 31));
+  }
+  expect(starts.at(-1)).toBeLessThan(7 * 2200);
+  await client.close({ timeout: 0 });
+});
