@@ -1,3 +1,4 @@
+import { isPromiseLike } from './async.ts';
 import { hidePasswords } from './errors.ts';
 
 /** Where failures that nobody listens for are written. `console` fits. */
@@ -45,10 +46,12 @@ export class Log {
   #emit(level: keyof Logger, text: string): void {
     // An error's text may come from a message, and must not forge a line or steer the terminal.
     const line = hidePasswords(text.slice(0, LONGEST_LINE)).replace(/\p{Cc}+/gu, ' ');
+    const fallBack = (error: unknown) => console.error(`ackord: ${line}`, error);
     try {
-      this.#logger[level](`ackord: ${line}`);
+      const result: unknown = this.#logger[level](`ackord: ${line}`);
+      if (isPromiseLike(result)) result.then(undefined, fallBack);
     } catch (error) {
-      console.error(`ackord: ${line}`, error);
+      fallBack(error);
     }
   }
 }

@@ -1,11 +1,13 @@
 import { inspect } from 'node:util';
 import { closest, distance } from 'fastest-levenshtein';
 import { ignore, isPromiseLike } from './async.ts';
-import { UsageError } from './errors.ts';
+import { hidePasswords, UsageError } from './errors.ts';
 
 /** A value, short enough for an error message. */
 export function show(value: unknown): string {
-  return inspect(value, { depth: -1, maxStringLength: 100, breakLength: Number.POSITIVE_INFINITY });
+  // Masked first, since a URL that is cut short before its `@` no longer looks like one with a password.
+  const safe = typeof value === 'string' ? hidePasswords(value.slice(0, 4000)) + value.slice(4000) : value;
+  return inspect(safe, { depth: -1, maxStringLength: 100, breakLength: Number.POSITIVE_INFINITY });
 }
 
 /** The valid name that `name` is most likely a slip for, if any is close. */
@@ -50,16 +52,23 @@ export function checkFunction<Value>(value: Value, name: string): Value {
   throw new UsageError(`${name} must be a function, not ${show(value)}`);
 }
 
+/** Refuses a promise from a hook that must answer at once, and keeps its failure from going unhandled. */
+export function checkSynchronous<Answer>(answer: Answer, hook: string): Answer {
+  if (!isPromiseLike(answer)) return answer;
+  answer.then(undefined, ignore);
+  throw new UsageError(`${hook} must be synchronous`);
+}
+
 /** An optional filter, made to refuse an answer that is a promise, which would count as yes. */
 export function checkWhere<Item>(where: ((item: Item) => boolean) | undefined): ((item: Item) => boolean) | undefined {
   if (where === undefined) return undefined;
   checkFunction(where, 'where');
-  return (item) => {
-    const answer = where(item);
-    if (!isPromiseLike(answer)) return answer;
-    answer.then(undefined, ignore);
-    throw new UsageError('where must be synchronous');
-  };
+  return (item) => checkSynchronous(where(item), 'where');
+}
+
+export function checkSignal(signal: AbortSignal | undefined): AbortSignal | undefined {
+  if (signal === undefined || signal instanceof AbortSignal) return signal;
+  throw new UsageError(`signal must be an AbortSignal, not ${show(signal)}`);
 }
 
 /** A copy of an optional list of functions. */

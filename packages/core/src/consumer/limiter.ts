@@ -3,7 +3,7 @@ import type { RegistryChange } from '../adapter/capabilities.ts';
 import { Alarm } from '../clock.ts';
 import { UsageError } from '../errors.ts';
 import { storeKeyOf } from '../names.ts';
-import { show } from '../options.ts';
+import { checkSynchronous, show } from '../options.ts';
 import { packValue, Table, unpackValue } from '../store/registry.ts';
 import type { Attempt, Step, Workplace } from './attempt.ts';
 import { expiryOf, type RateLimit, UNUSED, type Usage, Window } from './rate-limit.ts';
@@ -68,7 +68,7 @@ export class Limiter {
 
   #keyOf({ message }: Attempt): string {
     if (!this.#rateLimit.by) return this.#scope;
-    const key = this.#rateLimit.by(message);
+    const key = checkSynchronous(this.#rateLimit.by(message), 'rateLimit.by');
     if (typeof key !== 'string') throw new UsageError(`rateLimit.by must return a string, not ${show(key)}`);
     return `${this.#scope} ${storeKeyOf(key)}`;
   }

@@ -1,10 +1,11 @@
 import { isPromiseLike } from '../async.ts';
-import { NoHandlerError, UsageError } from '../errors.ts';
+import { NoHandlerError } from '../errors.ts';
 import { decodeBody } from '../message/body.ts';
 import type { Message } from '../message/message.ts';
 import { bodyOrBytes, toMessage } from '../message/parcel.ts';
 import { validate } from '../message/schema.ts';
 import { checkType, lineageOf } from '../names.ts';
+import { checkSynchronous } from '../options.ts';
 import type { Attempt, Step, Workplace } from './attempt.ts';
 import { Collector } from './batch.ts';
 import type { Handler, Upgrade } from './handler.ts';
@@ -144,8 +145,10 @@ export class Pipeline {
 }
 
 function upgraded(message: Message, upgrade: Upgrade): Message {
-  const changes = upgrade({ type: message.type, body: message.body, headers: message.headers });
-  if (isPromiseLike(changes)) throw new UsageError('upgrade must be synchronous');
+  const changes = checkSynchronous(
+    upgrade({ type: message.type, body: message.body, headers: message.headers }),
+    'upgrade',
+  );
   if (!changes) return message;
   const { type = message.type, body = message.body, headers = message.headers } = changes;
   return { ...message, type: type === message.type ? type : checkType(type as string), body, headers };

@@ -4,7 +4,7 @@ import { type Duration, parseDelayOrDate } from '../duration.ts';
 import { Deferred, LeaseLostError, StoreError, UsageError } from '../errors.ts';
 import { Fifo } from '../fifo.ts';
 import type { Message } from '../message/message.ts';
-import { checkOptions, show } from '../options.ts';
+import { checkOptions, checkSignal } from '../options.ts';
 import type { Attempt } from './attempt.ts';
 import type { StopOptions, Worker } from './consumer.ts';
 import type { Sink } from './pipeline.ts';
@@ -61,11 +61,8 @@ export class Receiver implements Deliveries {
   ) {
     checkOptions(options, [...DELIVERY_OPTIONS, 'signal'], 'receive');
     const { signal, ...rest } = options;
-    if (signal !== undefined && !(signal instanceof AbortSignal)) {
-      throw new UsageError(`signal must be an AbortSignal, not ${show(signal)}`);
-    }
     this.#settings = consumerSettings(queue, { ...rest, concurrency: 1 });
-    this.#signal = signal;
+    this.#signal = checkSignal(signal);
     this.#open = open;
   }
 

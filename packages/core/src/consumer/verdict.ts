@@ -6,6 +6,7 @@ import { type Details, type StoredFailure, summarize, writeEnvelope } from '../m
 import type { FailureReason } from '../message/message.ts';
 import { amend, type Parcel, toFailure, toRecord } from '../message/parcel.ts';
 import { deadQueueOf } from '../names.ts';
+import { checkSynchronous } from '../options.ts';
 import type { Hold } from '../store/hold.ts';
 import type { Attempt } from './attempt.ts';
 import { defaultBackoff } from './settings.ts';
@@ -70,7 +71,7 @@ function fail(attempt: Attempt, error: unknown): void {
   }
   let delayMs: number;
   try {
-    delayMs = parseDuration(settings.backoff(number, error), 'What backoff returns');
+    delayMs = parseDuration(checkSynchronous(settings.backoff(number, error), 'backoff'), 'What backoff returns');
   } catch (mistake) {
     runtime.events.report(mistake);
     delayMs = Math.ceil(defaultBackoff(number));

@@ -4,7 +4,7 @@ import { UsageError } from '../errors.ts';
 import type { ItemResult } from '../message/outgoing.ts';
 import { openRecord, originalOf, type Parcel, toRecord } from '../message/parcel.ts';
 import { deadQueueOf } from '../names.ts';
-import { checkFunction, checkOptions } from '../options.ts';
+import { checkFunction, checkOptions, checkSignal } from '../options.ts';
 import { readPages } from './browse.ts';
 import { keepingNewer } from './dead-letters.ts';
 import { HAND_LEASE, Hand } from './hand.ts';
@@ -35,7 +35,8 @@ const HELD_POLL = 200;
 
 export async function moveQueue(source: Place, target: Place, options: MoveOptions): Promise<MoveResult> {
   checkOptions(options, ['signal', 'onProgress'], 'moveTo');
-  const { signal, onProgress } = options;
+  const { onProgress } = options;
+  const signal = checkSignal(options.signal);
   if (onProgress !== undefined) checkFunction(onProgress, 'onProgress');
   if (source.store === target.store && source.name === target.name) {
     throw new UsageError(`"${source.name}" cannot be moved to itself`);
