@@ -48,6 +48,8 @@ export class Intake implements Tenant {
   #waitingBytes = 0;
   #isRunning = false;
   #isClaiming = false;
+  /** A claim that waits for activators has asked the store for nothing yet, so nobody need wait for it. */
+  #isAsking = false;
   #isAmongSuspects = false;
 
   constructor(runtime: Runtime, settings: ConsumerSettings, appetite: Appetite) {
@@ -66,7 +68,7 @@ export class Intake implements Tenant {
   }
 
   get occupancy(): number {
-    return this.held + Number(this.#isClaiming);
+    return this.held + Number(this.#isClaiming && !this.#isAsking);
   }
 
   start(): void {
@@ -154,7 +156,7 @@ export class Intake implements Tenant {
     const { clock } = this.#runtime;
     const askedAt = clock.now();
     const isActive = this.#settings.activators.length === 0 || (await this.#askActivators());
-    const holds = isActive && this.#isRunning ? await feed.claim(max) : [];
+    const holds = isActive && this.#isRunning && !this.#solitude.suspect ? await feed.claim(max) : [];
     this.#isClaiming = false;
     const suspect = holds.find(isSuspect);
     if (holds.length > 0) this.#isAmongSuspects = suspect !== undefined;
@@ -187,6 +189,7 @@ export class Intake implements Tenant {
 
   async #askActivators(): Promise<boolean> {
     let isActive = true;
+    this.#isAsking = true;
     try {
       for (const activator of this.#settings.activators) {
         isActive &&= await activator();
@@ -197,6 +200,7 @@ export class Intake implements Tenant {
       this.#runtime.events.report(error);
       isActive = false;
     }
+    this.#isAsking = false;
     if (!isActive && this.#isRunning) {
       for (const feed of this.feeds) this.#releaseWaiting(feed);
       this.#activatorAlarm.ringBy(this.#runtime.clock.now() + ACTIVATOR_POLL, 'poll');
