@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { defineMessage, manualClock, untyped } from '@ackord/core';
+import { defineMessage, isolated, manualClock, untyped } from '@ackord/core';
 import { expect, test } from 'vitest';
 import { gate, next, open } from './support.ts';
 
@@ -79,4 +79,24 @@ test('a rate-limited message that comes a moment before the limit opens does not
   }
   expect(starts.at(-1)).toBeLessThan(7 * 2200);
   await client.close({ timeout: 0 });
+});
+
+test('a stop does not wait for an activator that never answers', async () => {
+  const { client } = await open({ clock: manualClock() });
+  const asked = gate();
+  const consumer = await client.consume('q', () => {}, { activators: [() => new Promise(() => asked.open())] });
+  await asked.opened;
+  await consumer.stop();
+  expect((await client.health()).consumers).toEqual([]);
+});
+
+test("in a child process, a finished message's context does not act on the next message", async () => {
+  const { client } = await open();
+  await client.producer('q').sendBatch([untyped(1), untyped(2)]);
+  const reported = next(client, 'error');
+  const ended = Promise.race([next(client, 'acked', 2), next(client, 'deferred')]);
+  await client.consume('q', isolated(new URL('./fixtures/late-handler.mjs', import.meta.url)), { concurrency: 1 });
+  expect((await ended).map(({ message }) => message.body)).toEqual([1, 2]);
+  expect(await reported).toMatchObject([{ code: 'CLOSED' }]);
+  expect(await client.queue('late').stats()).toMatchObject({ ready: 0 });
 });

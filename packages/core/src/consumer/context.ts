@@ -10,6 +10,10 @@ import { QueueProducer } from '../producer/producer.ts';
 import type { Attempt } from './attempt.ts';
 import type { Context } from './handler.ts';
 
+export function lateSend(queue: string): ClosedError {
+  return new ClosedError(`context.send to "${queue}" came after its handler had returned, so it was not sent`);
+}
+
 /** Its members are getters, so that they can be destructured and cost nothing until they are used. */
 export abstract class BaseContext implements Context {
   abstract readonly signal: AbortSignal;
@@ -78,7 +82,7 @@ export abstract class BaseContext implements Context {
     }
     const [first] = attempts;
     if (first?.abortReason) throw first.abortReason;
-    const error = new ClosedError(`context.send to "${queue}" came after its handler had returned, so it was not sent`);
+    const error = lateSend(queue);
     first?.workplace.runtime.events.report(error);
     throw error;
   }

@@ -49,7 +49,7 @@ export class Child {
       this.#process.on('error', (error) => this.#process.pid === undefined && end('could not start', error));
       this.#process.on('exit', (code, signal) => end(signal ? `was killed by ${signal}` : `exited with code ${code}`));
     });
-    this.#process.on('message', (news: ToParent) => this.#hear(news));
+    this.#process.on('message', (news: ToParent) => this.#hear(news, report));
   }
 
   /** Settles as the handler does, or rejects when the process ends. */
@@ -81,12 +81,13 @@ export class Child {
     return task;
   }
 
-  #hear(news: ToParent): void {
+  #hear(news: ToParent, report: (error: unknown) => void): void {
     // A handler may use process.send for its own ends, so anything else is passed over.
     const kind = news?.kind;
     if (kind === 'ready') this.#finish()?.resolve(news.handlers);
     else if (kind === 'done') this.#finish()?.resolve([]);
     else if (kind === 'crashed') this.#lastWords = rebuild(news.error);
+    else if (kind === 'report') report(rebuild(news.error));
     else if (kind === 'extend') this.#task?.context?.extendTimeout(news.duration);
     else if (kind === 'defer') this.#defer(news);
     else if (kind === 'send') void this.#send(news);

@@ -1,6 +1,7 @@
 // The program of a child process: loads a module of handlers, and runs one message at a time for its parent.
 import { Worker } from 'node:worker_threads';
 import { ignore } from '../async.ts';
+import { lateSend } from '../consumer/context.ts';
 import { type Context, type Handler, listHandlers } from '../consumer/handler.ts';
 import { Unfit } from '../consumer/verdict.ts';
 import { parseDelayOrDate, parseDuration } from '../duration.ts';
@@ -61,24 +62,37 @@ async function send(
   });
 }
 
+async function refuseLate(queue: string): Promise<never> {
+  const error = lateSend(queue);
+  tell({ kind: 'report', error: summarize(error) });
+  throw error;
+}
+
 async function run(
   { schema, handle }: Handler & { kind: 'plain' },
   message: Message,
   sendsJson: boolean,
 ): Promise<void> {
   const sends: Promise<unknown>[] = [];
+  // The parent takes what it hears to be about the message that is running now.
+  let isOver = false;
   const context: Context = {
     // It never aborts: the parent kills this process instead.
     signal: new AbortController().signal,
     defer(when, options = {}) {
       checkOptions(options, ['throttle'], 'defer');
       parseDelayOrDate(when, Date.now());
-      tell({ kind: 'defer', when, throttle: options.throttle === true });
+      if (!isOver) tell({ kind: 'defer', when, throttle: options.throttle === true });
       throw new Deferred('The message was deferred');
     },
-    extendTimeout: (duration) => tell({ kind: 'extend', duration: parseDuration(duration, 'The extension') }),
+    extendTimeout(duration) {
+      const extra = parseDuration(duration, 'The extension');
+      if (!isOver) tell({ kind: 'extend', duration: extra });
+    },
     send(queue, outgoing, options) {
-      const sent = send(queue, outgoing, options, sendsJson, Promise.allSettled(sends.slice(-1)));
+      const sent = isOver
+        ? refuseLate(queue)
+        : send(queue, outgoing, options, sendsJson, Promise.allSettled(sends.slice(-1)));
       sent.catch(ignore);
       sends.push(sent);
       return sent;
@@ -93,7 +107,9 @@ async function run(
   try {
     await handle({ ...message, body }, context);
   } finally {
-    await Promise.allSettled(sends);
+    // One send may lead to another.
+    for (let settled = 0; settled < sends.length; ) settled = (await Promise.allSettled(sends)).length;
+    isOver = true;
   }
   await Promise.all(sends);
 }

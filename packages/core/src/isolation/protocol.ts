@@ -34,6 +34,8 @@ export type ToParent =
     }
   | { readonly kind: 'done' }
   | { readonly kind: 'failed'; readonly error: ErrorSummary; readonly as: 'error' | 'permanent' | 'invalid' }
+  /** A failure that belongs to no running message. */
+  | { readonly kind: 'report'; readonly error: ErrorSummary }
   /** Its last words, before an uncaught error ends it. */
   | { readonly kind: 'crashed'; readonly error: ErrorSummary };
 
