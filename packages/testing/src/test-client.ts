@@ -1,4 +1,6 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
+import { inspect } from 'node:util';
+import { isDate } from 'node:util/types';
 import { memory } from '@ackord/adapter-memory';
 import {
   type Client,
@@ -9,10 +11,13 @@ import {
   type ManualClock,
   manualClock,
   parseDuration,
+  UsageError,
 } from '@ackord/core';
 
+const FIXED_OPTIONS = ['url', 'adapter', 'backends', 'clock'] as const;
+
 /** Options of {@link testClient}. */
-export interface TestClientOptions extends Omit<ConnectOptions, 'url' | 'adapter' | 'backends' | 'clock'> {
+export interface TestClientOptions extends Omit<ConnectOptions, (typeof FIXED_OPTIONS)[number]> {
   /** Where its clock starts. Default: the real time. */
   readonly now?: Date | number | undefined;
   /** How long to wait, in real time, for a handler before taking it to hang and moving on. Default 2 s. */
@@ -35,9 +40,15 @@ const QUIET_TURNS = 4;
 /** Opens a {@link TestClient}. Closing it does not wait for running handlers. */
 export async function testClient(options: TestClientOptions = {}): Promise<TestClient> {
   const { now = Date.now(), patience = '2s', ...rest } = options;
-  const clock = new SkippingClock(manualClock(Number(now)));
-  const client = await connect({ ...rest, adapter: memory(), clock });
+  const fixed = FIXED_OPTIONS.find((name) => (rest as ConnectOptions)[name] !== undefined);
+  if (fixed) throw new UsageError(`testClient has a backend and a clock of its own, so it does not take "${fixed}"`);
+  const start = isDate(now) ? now.getTime() : now;
+  if (!Number.isFinite(start) || start < 0) {
+    throw new UsageError(`now must be a Date or epoch milliseconds, from 1970 on, not ${inspect(now)}`);
+  }
   const patienceMs = parseDuration(patience, 'patience');
+  const clock = new SkippingClock(manualClock(start));
+  const client = await connect({ ...rest, adapter: memory(), clock });
   const close = client.close.bind(client);
   let hanging = 0;
 

@@ -119,3 +119,8 @@ describe('testClient', () => {
     expect(count).toBe(1);
   });
 });
+
+test('testClient refuses a start that is no time, and options that it would override', async () => {
+  await expect(testClient({ now: '2030-01-01' })).rejects.toThrow('now must be a Date or epoch milliseconds');
+  await expect(testClient({ clock: {} })).rejects.toThrow('does not take "clock"');
+});
