@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { startPostgres } from '../../../test/servers/index.ts';
 import { record, session, spareSchema, storeOf, until } from './support.ts';
@@ -52,6 +53,19 @@ test('a tallied backlog is counted exactly however its entries leave, and no tal
   expect(await tallies()).toBe(0);
 });
 
+test('tallies follow delayed entries that are taken, and go with their last entry', async () => {
+  const { adapter, remove, tallies, expectCounts } = await talliedBacklog();
+  const take = async (max) => {
+    const request = { claimId: randomUUID(), max, maxBytes: 2 ** 26, lease: 60_000, includeDelayed: true };
+    await remove((await adapter.claim('q', request)).records);
+  };
+  await take(3000);
+  await expectCounts(0, 2000);
+  await take(3000);
+  await expectCounts(0, 0);
+  expect(await tallies()).toBe(0);
+});
+
 test('stats reads only the runs that no tally covers', async () => {
   const { app, schema, namespace } = await talliedBacklog();
   const reads = () => app.value(`select pg_stat_get_xact_tuples_returned('${schema}.run_by_writer'::regclass)::int`);
@@ -59,6 +73,21 @@ test('stats reads only the runs that no tally covers', async () => {
   const before = await reads();
   await app.query(`select ${schema}.stats('${namespace}/q')`);
   expect((await reads()) - before).toBe(1000);
+  await app.query('commit');
+});
+
+test('under an old snapshot, claims do not pass over the tallies of a backlog that has gone', async () => {
+  const { app, schema, namespace, claim, remove, send, adapter } = await talliedBacklog();
+  await (await session(server.url)).query('begin isolation level repeatable read; select 1');
+  for (let n = 0; n < 100; n++) await remove(await claim(1));
+  await adapter.purge('q');
+  await send(record('new'));
+
+  const reads = () => app.value(`select pg_stat_get_xact_tuples_returned('${schema}.tally_pkey'::regclass)::int`);
+  await app.query('begin');
+  const before = await reads();
+  await app.query(`select ${schema}.claim('${namespace}/q', '${randomUUID()}', 1, 1, 1000, false, null, 0)`);
+  expect(await reads()).toBe(before);
   await app.query('commit');
 });
 

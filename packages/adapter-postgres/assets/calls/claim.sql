@@ -18,6 +18,8 @@ declare
   _count integer := 0;
   _bytes bigint := 0;
   _emptied tid[];
+  _split tid;
+  _oldest xid8;
   _entries bigint[] := '{}';
   _dues bigint[] := '{}';
   _starts integer[];
@@ -50,12 +52,8 @@ begin
       where head.lane <= 100
     loop
       _take := least(cardinality(_run.entries), _max - _count, greatest(1, (_max_bytes - _bytes - 1) / _run.size + 1));
-      if _take = cardinality(_run.entries) then
-        _emptied := _emptied || _run.ctid;
-      else
-        update run set pos = pos + _take, entries = entries[_take + 1:], dues = dues[_take + 1:] where ctid = _run.ctid;
-        perform reduce_tally(_queue, _run.xid, _take, 0);
-      end if;
+      if _take = cardinality(_run.entries) then _emptied := _emptied || _run.ctid; else _split := _run.ctid; end if;
+      _oldest := least(_oldest, _run.xid);
 
       if _take = 1 then
         -- Appending one element is done in place, while joining two arrays copies both.
@@ -79,6 +77,14 @@ begin
       _bytes := _bytes + _take::bigint * _run.size;
       exit when _count = _max or _bytes >= _max_bytes;
     end loop;
+
+    if exists (select from tally where queue = _queue and last >= _oldest) then
+      perform untally(_queue, _emptied || _split);
+    end if;
+    if _split is not null then
+      update run set pos = pos + _take, entries = entries[_take + 1:], dues = dues[_take + 1:], xid = default
+      where ctid = _split;
+    end if;
     if _emptied is not null then delete from run where ctid = any (_emptied); end if;
   end if;
 

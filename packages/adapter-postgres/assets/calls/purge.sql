@@ -18,6 +18,7 @@ begin
   )
   select array(select unnest(entries) from runs union all select entry from parked) into _entries;
 
+  delete from tally where queue = _queue;
   perform discard(_entries);
   return cardinality(_entries);
 end $$;

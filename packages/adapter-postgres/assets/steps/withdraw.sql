@@ -8,8 +8,10 @@ create function withdraw(_queue text, _entry bigint) returns item language plpgs
 declare
   _run run;
   _n integer;
+  _row tid := (select row_id from run_of(_queue, _entry));
 begin
-  delete from run where ctid = (select row_id from run_of(_queue, _entry)) returning * into strict _run;
+  perform untally(_queue, array[_row]);
+  delete from run where ctid = _row returning * into strict _run;
   _n := array_position(_run.entries, _entry);
   if cardinality(_run.entries) > 1 then
     insert into run (queue, lane, pos, low, priority, size, lapses, kind, timed, entries, dues)
@@ -46,6 +48,7 @@ begin
   end loop;
   if _count = 0 then return; end if;
 
+  perform untally(_queue, _rows);
   with taken as (delete from run r where ctid = any (_rows) returning r)
   select array_agg(item) into items from taken, run_items(taken.r);
 end $$;
