@@ -146,7 +146,10 @@ async function runWork(
 
   const { client } = connection;
   const pending = new Set<unknown>();
-  const hasEnded = () => (client as { getTransactionStatus?(): string }).getTransactionStatus?.() === 'I';
+  // The driver reports a failed COMMIT before it learns the new status.
+  let triedToCommit = false;
+  const hasEnded = () =>
+    triedToCommit || (client as { getTransactionStatus?(): string }).getTransactionStatus?.() === 'I';
   let isOpen = true;
   const query = (...args: unknown[]) => {
     if (!isOpen)
@@ -157,7 +160,10 @@ async function runWork(
     if (typeof result?.then === 'function') {
       const forget = () => pending.delete(result);
       pending.add(result);
-      result.then(forget, forget);
+      result.then(forget, (error: Error) => {
+        triedToCommit ||= error?.message === ENDED_BY_HANDLER;
+        forget();
+      });
     }
     return result;
   };

@@ -66,6 +66,14 @@ test('tallies follow delayed entries that are taken, and go with their last entr
   expect(await tallies()).toBe(0);
 });
 
+test('a sender has its backlog tallied before anyone asks for stats', async () => {
+  const schema = spareSchema(server.url);
+  const { send, sendWithin } = await storeOf({ url: server.url, schema });
+  const app = await session(server.url);
+  for (let n = 0; n < 2000; n++) await Promise.all([send(record(n)), sendWithin(app, record(n))]);
+  await until(async () => expect(await app.value(`select count(*)::int from ${schema}.tally`)).toBeGreaterThan(0));
+});
+
 test('stats reads only the runs that no tally covers', async () => {
   const { app, schema, namespace } = await talliedBacklog();
   const reads = () => app.value(`select pg_stat_get_xact_tuples_returned('${schema}.run_by_writer'::regclass)::int`);

@@ -88,6 +88,7 @@ test.each([
   ['commits and begins again', (table) => [`insert into ${table} values (1)`, 'commit and chain'], /must not commit/],
   ['rolls back and begins again', (table) => [`insert into ${table} values (1)`, 'rollback; begin'], /must not commit/],
   ['writes after a rollback', (table) => ['rollback', `insert into ${table} values (1)`], /must not commit/],
+  ['writes after a refused commit', (table) => ['commit', `insert into ${table} values (1)`], /must not commit/],
   ['changes the isolation level', () => ['set transaction isolation level serializable'], /cannot commit/],
   [
     'loses its connection',
