@@ -4,6 +4,8 @@ import type { Hold } from './hold.ts';
 
 /** The core sends its acks, and asks for more, within this many turns of the event loop of each other. */
 const TURNS = 2;
+/** Nothing renews a hold whose ack is waiting, so a slow read is not waited for longer than this. */
+const LONGEST_WAIT_MS = 50;
 
 /** A close that has not been sent. */
 export interface Ack {
@@ -19,6 +21,7 @@ export class Acks {
   readonly #waiting: Ack[] = [];
   #reads = 0;
   #isFlushing = false;
+  #impatience: NodeJS.Timeout | undefined;
 
   get count(): number {
     return this.#waiting.length;
@@ -34,6 +37,7 @@ export class Acks {
 
   /** Up to `max`, whose connections pass to the next holds. */
   take(max: number): Ack[] {
+    if (max >= this.count) this.#endWait();
     return this.#waiting.splice(0, max).filter((ack) => {
       const { server, connection } = ack.hold;
       const isReusable = server.isReusable(connection);
@@ -59,7 +63,18 @@ export class Acks {
     this.#isFlushing = true;
     for (let turn = 0; turn < TURNS; turn++) await endOfTurn();
     this.#isFlushing = false;
-    if (this.#reads === 0) for (const ack of this.#waiting.splice(0)) closeAlone(ack);
+    if (this.#reads === 0) this.#flush();
+    else if (this.count > 0) this.#impatience ??= setTimeout(() => this.#flush(), LONGEST_WAIT_MS).unref();
+  }
+
+  #flush(): void {
+    this.#endWait();
+    for (const ack of this.#waiting.splice(0)) closeAlone(ack);
+  }
+
+  #endWait(): void {
+    clearTimeout(this.#impatience);
+    this.#impatience = undefined;
   }
 }
 

@@ -20,6 +20,11 @@ export interface Allowance {
 }
 
 const decode = (hold: Hold) => hold.decode();
+/**
+ * When a client dies in mid-wave, each of its opens in turn takes the item that the one before has just returned. So the
+ * server counts a third or later lapse only if it has heard that the item arrived.
+ */
+const needsProof = (hold: Hold) => hold.lapses >= 2;
 const isBare = (hold: Hold) => hold.item.stamp === undefined;
 
 export const sizeOf = (holds: readonly Hold[]) => holds.reduce((sum, hold) => sum + hold.item.payload.length, 0);
@@ -51,7 +56,6 @@ export class Reader {
     const holds: Hold[] = [];
     let bytes = 0;
     try {
-      if (this.#server.losesReplies) await this.#server.hearFrom();
       do {
         // Only stamps can order a wave. So bare items are read one by one, and so is a first item, which may be bare.
         const width = this.dry || this.#cautiousFor > 0 ? 1 : this.#width;
@@ -67,6 +71,7 @@ export class Reader {
           await release(wave);
           wave = await this.open(1, lease);
         }
+        if (wave.some(needsProof)) await Promise.all(wave.filter(needsProof).map((hold) => hold.extend(lease)));
         holds.push(...wave);
         bytes += sizeOf(wave);
         if (wave.length < count && this.dry) this.#width = Math.max(1, holds.length >> 1);
@@ -82,7 +87,7 @@ export class Reader {
   /** Opens up to `count` reads at once, and returns those that got an item. Throws only if none was answered. */
   open(count: number, lease: number, onItem?: (hold: Hold) => void): Promise<Hold[]> {
     const server = this.#server;
-    const option = Hold.leaseOption(server, lease);
+    const option = server.leases ? `${Hold.leaseOption(server, lease)}/proof` : '';
     const keys = [`${this.#name}/open${option}`, `${this.#name}/close/open${option}`] as const;
     const acks = this.acks.take(count);
     const width = Math.min(count, acks.length + server.spareConnections + NEW_CONNECTIONS_AT_ONCE);
@@ -120,7 +125,6 @@ export class Reader {
             hold.connection.fail(error);
             hold.end();
             failure ??= error;
-            server.losesReplies = server.leases;
             answered();
           },
         );

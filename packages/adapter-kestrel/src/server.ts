@@ -23,8 +23,6 @@ export class Server {
   down: Error | undefined;
   /** Whether it has left a request unanswered for a second. */
   lagging = false;
-  /** An open went unanswered. Each such counts as a lapse of its item, so opening on would soon make that poison. */
-  losesReplies = false;
 
   readonly #settings: Settings;
   readonly #connect: () => Connection;
@@ -66,12 +64,6 @@ export class Server {
     } finally {
       this.#greeting = false;
     }
-  }
-
-  /** Resolves once a reply has got through. */
-  async hearFrom(): Promise<void> {
-    await this.shared().version();
-    this.losesReplies = false;
   }
 
   counts(names?: readonly string[]): Promise<Map<string, Counts>> {

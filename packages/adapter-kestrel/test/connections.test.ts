@@ -95,7 +95,7 @@ test('an ack and the claim that comes with it share one request, on the same con
   proxy.requests.length = 0;
   for (let turns = 0; turns < 10; turns++) held = await turn(held);
   expect(proxy.requests.filter((line) => line.startsWith('get'))).toEqual(
-    Array(160).fill('get q/close/open/lease=60000'),
+    Array(160).fill('get q/close/open/lease=60000/proof'),
   );
   expect(proxy.opened).toBe(opened);
   await queue.remove(held);
@@ -155,4 +155,21 @@ test('a batch that is repeated is written again only where it was not confirmed'
   await adapter.send('q', batch, same);
   await adapter.send('q', batch, same);
   expect(bodies(await drain())).toEqual(['a', 'b']);
+});
+
+test('an ack does not wait for a claim that hangs', async () => {
+  const proxy = await startProxy((await startKestrel()).port);
+  const queue = await openQueue(`${proxy.url}?timeout=60s`);
+  await queue.send(['a']);
+  const [{ receipt }] = await queue.take();
+  await new Promise((resolve) => {
+    proxy.onText = (text) => {
+      if (!text.includes('/open')) return undefined;
+      resolve();
+      return 'drop';
+    };
+    queue.take().catch(() => {});
+  });
+  const statuses = await queue.adapter.settle('q', [{ kind: 'remove', receipt }]);
+  expect(statuses?.[0] ?? 'done').toBe('done');
 });

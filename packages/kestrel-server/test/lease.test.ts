@@ -44,6 +44,18 @@ test('a closed connection is a lapse, an abort is not, and only a leased read is
   expect((await open(last)).flags).toBe(2);
 });
 
+test('with /proof, a third lapse counts only if the connection was heard from after its open', async () => {
+  const { server } = await withItems(['a']);
+  const lapses = [];
+  for (const isHeard of [false, false, false, false, true, false]) {
+    const holder = await server.client();
+    lapses.push((await open(holder, '/lease=1000/proof')).flags);
+    if (isHeard) await holder.ask('version');
+    await holder.end();
+  }
+  expect(lapses).toEqual([0, 1, 2, 2, 2, 3]);
+});
+
 test('a connection that holds nothing may be silent, and a wait does not count against the next item', async () => {
   const { holder, probe, pass } = await withItems(['a']);
   await open(holder);

@@ -121,6 +121,7 @@ export class Connection implements ProtocolOwner, SessionOwner, OutboxOwner, Lea
     if (this.#isFinished) return;
     this.session.context.queues.counters.bytes_read += chunk.length;
     this.#lease.touch();
+    this.session.reads.prove();
     this.#protocol ??= chunk[0] === REQUEST_MAGIC ? new BinaryProtocol(this) : new TextProtocol(this);
     this.#input.append(chunk);
     this.#serve();

@@ -9,6 +9,8 @@ export interface Get {
   readonly waitMs: number;
   /** Leases the item that this opens, and sets the length of the connection's lease. 0 for neither. */
   readonly leaseMs: number;
+  /** An item that has lapsed twice lapses again only if the connection is heard from after this opens it. */
+  readonly asksProof?: boolean;
 }
 
 /** Unknown options are ignored, as in Kestrel. */
@@ -23,10 +25,11 @@ export function parseGet(key: string): Get {
     if (leaseMs <= 0) throw new Refusal('illegal', 'lease is not a positive 32-bit integer');
   }
   const [open, close, abort, peek] = ['open', 'close', 'abort', 'peek'].map((flag) => options.includes(flag));
+  const asksProof = options.includes('proof');
   if (name === '') throw new Refusal('illegal', 'no queue name');
   if (((peek || abort) && (open || close)) || (peek && abort)) throw new Refusal('illegal', 'options conflict');
   if (abort) return { name, settle: 'abort', read: undefined, waitMs, leaseMs };
-  if (open) return { name, settle: close ? 'close' : undefined, read: 'open', waitMs, leaseMs };
+  if (open) return { name, settle: close ? 'close' : undefined, read: 'open', waitMs, leaseMs, asksProof };
   if (close) return { name, settle: 'close', read: undefined, waitMs, leaseMs };
   return { name, settle: undefined, read: peek ? 'peek' : 'remove', waitMs, leaseMs };
 }

@@ -179,18 +179,17 @@ export class Session {
   }
 
   #read(queue: Queue, get: Get, replies: ReadReplies): boolean {
-    const item =
-      get.read === 'open' ? this.#open(queue, get.leaseMs) : get.read === 'peek' ? queue.peek() : queue.remove();
+    const item = get.read === 'open' ? this.#open(queue, get) : get.read === 'peek' ? queue.peek() : queue.remove();
     if (!item) return false;
     this.#queues.counters.get_hits++;
     replies.hit(queue.name, item, get.read === 'open' && get.leaseMs > 0 ? item.lapses : 0);
     return true;
   }
 
-  #open(queue: Queue, leaseMs: number): Item | undefined {
+  #open(queue: Queue, { leaseMs, asksProof = false }: Get): Item | undefined {
     const opened = queue.open();
     if (!opened) return undefined;
-    this.reads.add(queue, opened, leaseMs > 0);
+    this.reads.add(queue, opened, leaseMs > 0, asksProof);
     if (leaseMs > 0) this.#owner.startLease(leaseMs);
     return opened.item;
   }
