@@ -32,7 +32,13 @@ test('ids are version 7 UUIDs that carry their time and sort in the order they w
 });
 
 test('the default backoff doubles from a second, and never passes an hour', () => {
-  expect([1, 2, 3].map((attempt) => Math.round(Math.log2(defaultBackoff(attempt) / 1000)))).toEqual([0, 1, 2]);
+  for (const [attempt, ms] of [
+    [1, 1000],
+    [2, 2000],
+    [3, 4000],
+  ]) {
+    expect(Math.abs(defaultBackoff(attempt) / ms - 1)).toBeLessThanOrEqual(0.15);
+  }
   for (const attempt of [13, 20, 5000]) expect(defaultBackoff(attempt)).toSatisfy((ms) => ms > 3e6 && ms <= 3.6e6);
 });
 
