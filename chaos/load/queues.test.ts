@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, untyped } from '@ackord/core';
 import { expect, test } from 'vitest';
@@ -6,6 +7,9 @@ import { chosen, serverFor } from '../support.ts';
 
 const QUEUES = Array.from({ length: 1000 }, (_, index) => `tenant-${index}`);
 const EACH = 20;
+
+/** A proxy in this process would be the bottleneck, so connections are counted as open files. */
+const openFiles = () => readdirSync('/dev/fd').length;
 
 const SHAPES = {
   'a consumer each': (client, handle) => Promise.all(QUEUES.map((queue) => client.consume(queue, handle))),
@@ -16,8 +20,9 @@ test.for(chosen().flatMap((backend) => Object.keys(SHAPES).map((shape) => [backe
   '%s: 1,000 queues in one process, with %s',
   { timeout: 300_000 },
   async ([backend, shape], context) => {
-    const { proxy, proxyUrl } = await serverFor(backend, context);
-    const client = await connect(proxyUrl);
+    const { url } = await serverFor(backend, context);
+    const filesBefore = openFiles();
+    const client = await connect(url);
     context.onTestFinished(() => client.close());
     const errors: string[] = [];
     client.on('error', ({ message }) => errors.push(message));
@@ -26,7 +31,7 @@ test.for(chosen().flatMap((backend) => Object.keys(SHAPES).map((shape) => [backe
     let connections = 0;
     await SHAPES[shape](client, ({ queue, body }) => {
       seen.push(`${queue} ${body}`);
-      connections = Math.max(connections, proxy.links.size);
+      if (seen.length % 500 === 0) connections = Math.max(connections, openFiles() - filesBefore);
       onMessage();
     });
 
@@ -39,10 +44,9 @@ test.for(chosen().flatMap((backend) => Object.keys(SHAPES).map((shape) => [backe
     expect(seen.toSorted()).toEqual(QUEUES.flatMap((queue) => numbers.map((n) => `${queue} ${n}`)).sort());
 
     await sleep(3000);
-    let requests = 0;
-    proxy.onRequest = () => void requests++;
+    const cpuBefore = process.cpuUsage();
     await sleep(5000);
-    proxy.onRequest = undefined;
+    const { user, system } = process.cpuUsage(cpuBefore);
 
     const waits: number[] = [];
     for (const queue of QUEUES.filter((_, index) => index % 50 === 49)) {
@@ -55,13 +59,13 @@ test.for(chosen().flatMap((backend) => Object.keys(SHAPES).map((shape) => [backe
     }
     console.log(
       `${backend}, ${shape}: ${QUEUES.length * EACH} messages in ${busy} ms over ${connections} connections; ` +
-        `idle, ${requests / 5} writes a second, and a send starts after ${median(waits)} ms, at most ${Math.max(...waits)}`,
+        `idle, ${Math.round((user + system) / 50_000)}% of a core, and a send starts after ${median(waits)} ms, at most ${Math.max(...waits)}`,
     );
     expect(errors).toEqual([]);
     expect(Math.max(...waits)).toBeLessThan(1000);
     // Kestrel needs one to watch each queue, and one for each held message.
     expect(connections).toBeLessThanOrEqual(backend.startsWith('kestrel') ? 4 + 2048 + 256 + QUEUES.length : 20);
     await client.close();
-    await until(() => expect(proxy.links.size).toBe(0));
+    await until(() => expect(openFiles()).toBeLessThanOrEqual(filesBefore));
   },
 );

@@ -2,12 +2,14 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test, vi } from 'vitest';
-import { median } from '../postgres/support.ts';
 import { chosen, serverFor } from '../support.ts';
 
 const SECONDS = Number(process.env.ACKORD_CHAOS_SOAK_SECONDS ?? 600);
 const SAMPLES = 100;
-/** How far a median may rise from the third fifth of the run to the last: the heap in KiB, and counts. */
+/**
+ * How far the lowest sample may rise from the third fifth of the run to the last: the heap in KiB, and counts. A leak lifts
+ * the lowest, while a passing backlog does not.
+ */
 const SLACK = { heap: 300, timers: 5, connections: 20 };
 
 vi.setConfig({ maxConcurrency: 10 });
@@ -40,9 +42,11 @@ test.concurrent.for(['memory', ...chosen()])(
     child.disconnect();
 
     const fifths = (field) =>
-      [0, 1, 2, 3, 4].map((fifth) => median(samples.slice(fifth * 20, fifth * 20 + 20).map((each) => each[field])));
+      [0, 1, 2, 3, 4].map((fifth) =>
+        Math.min(...samples.slice(fifth * 20, fifth * 20 + 20).map((each) => each[field])),
+      );
     const levels = Object.keys(SLACK).map((field) => `${field} ${fifths(field).join(', ')}`);
-    console.log(`${backend}, ${samples.at(-1).handled} messages, medians of each fifth: ${levels.join('; ')}`);
+    console.log(`${backend}, ${samples.at(-1).handled} messages, lowest of each fifth: ${levels.join('; ')}`);
     expect(samples.at(-1).handled - samples.at(-21).handled, 'handled in the last fifth').toBeGreaterThan(SECONDS * 10);
     for (const [field, slack] of Object.entries(SLACK)) {
       const [, , middle, , last] = fifths(field);
