@@ -36,6 +36,15 @@ describe('fsync', () => {
     expect(sync).toHaveBeenCalledTimes(2);
   });
 
+  test('sets that arrive together share one, though they take several writes', async () => {
+    const client = await (await start()).client();
+    await client.set('q', 'first');
+    const [write, sync] = [spyOn(fs, 'writevSync'), spyOn(fs, 'fdatasync')];
+    expect(await client.setAll('q', numbered(100))).toEqual(Array(100).fill('STORED'));
+    expect(write.mock.calls.length).toBeGreaterThan(1);
+    expect(sync).toHaveBeenCalledTimes(1);
+  });
+
   test("STORED waits for a fanout child's too", async () => {
     const server = await start({ queues: { q: { fanoutOnly: true } } });
     const [client, probe] = [await server.client(), await server.client()];

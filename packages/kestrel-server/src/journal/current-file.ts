@@ -52,10 +52,19 @@ export class CurrentFile {
     }
   }
 
-  /** Settles the receipt after the next fsync. All that arrive during one fsync share the next. */
-  sync(receipt?: Receipt): void {
-    if (receipt) this.#awaitingSync.push(receipt);
-    else if (!this.#dataUnsynced) return;
+  /** Whether a receipt waits for an fsync that has not started. */
+  get isAwaited(): boolean {
+    return this.#awaitingSync.length > 0;
+  }
+
+  /** The receipt settles after the next fsync, which `sync` starts. */
+  settleAfterSync(receipt: Receipt): void {
+    this.#awaitingSync.push(receipt);
+  }
+
+  /** All that ask during one fsync share the next. */
+  sync(): void {
+    if (!this.#dataUnsynced) return;
     this.#syncWanted = true;
     if (this.#syncUnderWay) return;
     this.#syncUnderWay = true;

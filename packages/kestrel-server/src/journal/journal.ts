@@ -69,15 +69,17 @@ export class Journal {
 
   /** Copies the item into the next write. */
   add(item: Item): Receipt {
-    if (!this.adds.fits(item) && this.adds.items.length > 0) this.write();
+    // No fsync starts here, or the rest of this turn's sets would have to wait for a second one.
+    if (!this.adds.fits(item) && this.adds.items.length > 0) this.#writeAdds();
     this.adds.push(item);
     return this.#receipt;
   }
 
-  /** Writes what is staged, with one system call. */
+  /** Writes what is staged, with one system call, and starts the fsync that its sets wait for. */
   write(): void {
     if (this.adds.items.length > 0) this.#writeAdds();
     if (this.marks.length > 0) this.#append([this.marks.records]);
+    if (this.#file.isAwaited) this.#file.sync();
   }
 
   /** Writes and, if `STORED` would wait for fsync, blocks for it. Returns false if that fsync fails. */
@@ -133,7 +135,7 @@ export class Journal {
     }
     this.#owner.written(items, this.#file.segment, this.currentSize - records.length);
     if (this.#owner.settings.syncJournal !== 0) receipt.settle('stored');
-    else this.#file.sync(receipt);
+    else this.#file.settleAfterSync(receipt);
   }
 
   /** The buffers begin with the staged marks. */
