@@ -215,6 +215,21 @@ test('a send that its middleware holds up keeps its place and its body, and one 
   expect(await client.queue('q').peek()).toMatchObject([{ body: [1], headers: { late: 'yes' } }, { body: 3 }]);
 });
 
+test('publish names a bad option, and is not affected by later changes to good ones', async () => {
+  const { client } = await open({ routes: { [Job.type]: ['q'] } });
+  await expect(client.publish(Job(1), { group: () => 'g' })).rejects.toThrow('group must be a non-empty string');
+  const options = { at: new Date(1000), headers: { a: '1' }, unique: { key: 'k', onDuplicate: 'keep' } };
+  const published = client.publish(Job(1), options);
+  options.at.setTime(2000);
+  options.headers.a = '2';
+  options.unique.key = 'other';
+  await published;
+  expect(await client.queue('q').peek()).toMatchObject([{ dueAt: new Date(1000), headers: { a: '1' } }]);
+  expect((await client.producer('q').send(Job(2), { unique: { key: 'k', onDuplicate: 'keep' } })).status).toBe(
+    'existing',
+  );
+});
+
 test('publishes that queue up behind an unreachable store all fail within 30 s', async () => {
   const clock = manualClock(0);
   const list = () => Promise.reject(new UnavailableError('down'));

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { isDate } from 'node:util/types';
 import { ignore } from '../async.ts';
 import { describeError, PublishError, UnavailableError, UnroutedError, UsageError } from '../errors.ts';
 import { decodeBody, encodeBody } from '../message/body.ts';
@@ -11,7 +12,7 @@ import {
   type SendResult,
 } from '../message/outgoing.ts';
 import { checkQueueName, checkType, lineageOf } from '../names.ts';
-import { checkOptions, entriesOf, show } from '../options.ts';
+import { checkOptions, entriesOf, isPlain, show } from '../options.ts';
 import type { Runtime } from '../runtime.ts';
 import { packValue, Table, unpackValue } from '../store/registry.ts';
 import { mergeOptions, SEND_OPTIONS } from './draft.ts';
@@ -102,9 +103,7 @@ export class Topics {
     const { codec } = this.#runtime;
     const { text, encoding } = encodeBody(body, codec);
     const merged = mergeOptions(options, Object.keys(overrides).length > 0 ? overrides : undefined);
-    const { transaction, ...data } = merged ?? {};
-    const copied = merged && ({ ...structuredClone(data), transaction } as SendOptions);
-    return outgoing(type, decodeBody(text, encoding, codec), copied, schema);
+    return outgoing(type, decodeBody(text, encoding, codec), merged && copyOf(merged), schema);
   }
 
   /** Always read after the call that asks, so no subscription is missed. Calls share reads, and keep their order. */
@@ -148,6 +147,17 @@ export class Topics {
   #table(): Table {
     return new Table(this.#runtime.store, { name: 'subscriptions' }, 'A subscription');
   }
+}
+
+/** A value of the wrong kind is left as it is, for the send to refuse by name. */
+function copyOf(options: SendOptions): SendOptions {
+  const { at, headers, unique } = options;
+  return {
+    ...options,
+    ...(isDate(at) && { at: new Date(at) }),
+    ...(headers && { headers: { ...headers } }),
+    ...(isPlain(unique) && { unique: { ...unique } }),
+  } as SendOptions;
 }
 
 function typesOf(definitions: readonly Subscribable[]): string[] {
