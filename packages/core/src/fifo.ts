@@ -20,7 +20,7 @@ export class Fifo<Item> {
     const item = this.#items[this.#head];
     this.#items[this.#head++] = undefined;
     if (this.#head >= 1024 && this.#head >= this.length) {
-      this.#items = this.#items.slice(this.#head);
+      this.#items.splice(0, this.#head);
       this.#head = 0;
     }
     return item;

@@ -132,9 +132,9 @@ export class Worker implements Consumer, Workplace, Appetite {
     return this.stop();
   }
 
-  onArrival(isBacklog: boolean): void {
-    // With a backlog the next claim has just been asked for, and its driver needs this tick to send it.
-    if (isBacklog) this.#dispatchSoon();
+  onArrival(isClaiming: boolean): void {
+    // A driver needs this tick to send the claim.
+    if (isClaiming) this.#dispatchSoon();
     else this.#dispatchAfresh();
   }
 

@@ -25,8 +25,8 @@ export interface Appetite {
   readonly working: number;
   /** How many more the filling batches would take. */
   readonly batchRoom: number;
-  /** There are messages to `take`. `isBacklog`: more than can start now. */
-  onArrival(isBacklog: boolean): void;
+  /** There are messages to `take`. `isClaiming`: the next claim has just been asked for. */
+  onArrival(isClaiming: boolean): void;
   /** Releases what has been taken but has not reached its handler. */
   shedBatches(): void;
   onProgress(): void;
@@ -180,10 +180,9 @@ export class Intake implements Tenant {
       this.#waitingBytes += hold.size;
     }
     this.waiting += holds.length;
-    const isBacklog = this.waiting > this.#appetite.slots.free;
     // The next claim travels while this one is worked.
-    if (isBacklog) this.#fill();
-    this.#appetite.onArrival(isBacklog);
+    if (feed.expectsWork) this.#fill();
+    this.#appetite.onArrival(this.#isClaiming);
     if (this.waiting > 0 && this.#isRunning) this.#staleAlarm.ringBy(this.#runtime.clock.now() + STALE_AFTER);
   }
 

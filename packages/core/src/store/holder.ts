@@ -113,7 +113,11 @@ export class Holder {
     hold.state = 'ended';
     this.count--;
     this.bytes -= hold.size;
-    if (--hold.grant.live === 0) this.grants.delete(hold.grant);
+    if (--hold.grant.live === 0) {
+      this.grants.delete(hold.grant);
+      // Garbage in V8's old generation may still point to the grant, and would get all its records promoted.
+      hold.grant.holds = [];
+    }
     hold.occupant?.holdEnded(status);
     hold.occupant = undefined;
   }
