@@ -46,4 +46,9 @@ const node = findNode();
 if (!Object.entries(readJson('package.json').dependencies).every(isInstalled)) {
   execFileSync('npm', ['ci', '--no-audit', '--no-fund', '--loglevel=error'], { cwd: here(), stdio: 'inherit' });
 }
-process.exit(spawnSync(node, [here('main.mjs'), ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);
+const env = {
+  ...process.env,
+  ACKORD_BENCH_NPM_NODE: process.execPath,
+  ACKORD_BENCH_NPM_NODE_VERSION: process.versions.node,
+};
+process.exit(spawnSync(node, [here('main.mjs'), ...process.argv.slice(2)], { stdio: 'inherit', env }).status ?? 1);

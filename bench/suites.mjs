@@ -113,17 +113,26 @@ const wide = [
 ];
 
 const BACKLOG = { processes: 1, warmUp: 30_000, timeLimit: 10, timesStats: true };
-const backlog = (name, count, delayedShare, share) =>
+const backlog = (name, params, more) =>
   row(
     name,
     processes.drainElsewhere,
-    { ...BACKLOG, count, delayedShare },
-    { ...ALONE, share, quick: { count: count / 50, warmUp: 500 } },
+    { ...BACKLOG, ...params },
+    { ...ALONE, ...more, quick: { count: params.count / 50, warmUp: 500 } },
   );
 
 const scale = [
-  backlog('backlog of 100,000', 100_000, 0),
-  backlog('backlog of a million, a million delayed', 1_000_000, 1, { of: 'backlog of 100,000', goal: 0.8 }),
+  backlog('backlog of 100,000', { count: 100_000 }),
+  backlog(
+    'backlog of a million, a million delayed',
+    { count: 1_000_000, delayedShare: 1 },
+    { share: { of: 'backlog of 100,000', goal: 0.8 } },
+  ),
+  backlog(
+    "backlog of a million, on npm's Node",
+    { count: 1_000_000, node: process.env.ACKORD_BENCH_NPM_NODE },
+    SERVERS,
+  ),
   row(
     '100 idle queues',
     idle,

@@ -5,9 +5,10 @@ async function nextMessage(child, isWanted) {
   for await (const [message] of on(child, 'message')) if (isWanted(message)) return message;
 }
 
-/** Runs a script on this Node, with `input` as its argument. `next()` is its next message, or rejects if it has ended. */
-export function startChild(script, input, { timeout } = {}) {
-  const child = fork(script, [JSON.stringify(input)], { timeout, killSignal: 'SIGKILL', serialization: 'advanced' });
+/** Runs a script with `input` as its argument. `next()` is its next message, or rejects if it has ended. */
+export function startChild(script, input, { timeout, node = process.execPath } = {}) {
+  const options = { timeout, execPath: node, killSignal: 'SIGKILL', serialization: 'advanced' };
+  const child = fork(script, [JSON.stringify(input)], options);
   const ended = once(child, 'close');
   const died = ended.then(([code, signal]) => {
     throw new Error(child.killed ? 'timed out' : `ended with ${signal ?? `code ${code}`}`);

@@ -6,7 +6,10 @@ import { suiteTables } from './tables.mjs';
 
 export function describeMachine() {
   const hardware = `${availableParallelism()} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
-  return `${new Date().toISOString().slice(0, 10)}; ${hardware}; ${type()} ${machine()}; Node ${process.versions.node}`;
+  const { node } = process.versions;
+  const npmNode = process.env.ACKORD_BENCH_NPM_NODE_VERSION ?? node;
+  const nodes = npmNode === node ? `Node ${node}` : `Node ${node}, and ${npmNode} for npm`;
+  return `${new Date().toISOString().slice(0, 10)}; ${hardware}; ${type()} ${machine()}; ${nodes}`;
 }
 
 /** Replaces what stands between `<!-- bench:name -->` and `<!-- /bench:name -->`. */

@@ -15,8 +15,8 @@ const script = (name) => new URL(`./${name}.mjs`, import.meta.url);
 /** Consumer processes last as long as the trial, so that its first rounds warm them up. */
 let children;
 
-async function consumerProcesses(tally, { name, processes, trial }) {
-  children ??= Array.from({ length: processes }, () => startChild(script('consumer-process'), trial));
+async function consumerProcesses(tally, { name, processes, node, trial }) {
+  children ??= Array.from({ length: processes }, () => startChild(script('consumer-process'), trial, { node }));
   const orderAll = (message) =>
     Promise.all(
       children.map((child) => {
