@@ -53,7 +53,7 @@ const payload = fc.string({
 });
 
 const textCase = fc.oneof(
-  fc.tuple(name, payload, fc.integer()).map(([name, item, expiry]) => ({
+  fc.tuple(name, payload, fc.oneof(fc.constant(0), fc.integer())).map(([name, item, expiry]) => ({
     wire: Buffer.from(`set ${name} 0 ${expiry} ${item.length}\r\n${item}\r\n`, 'latin1'),
     parsed: { kind: 'set', name, expiry, payload: item.length > LIMIT ? undefined : item },
   })),
@@ -65,6 +65,14 @@ const textCase = fc.oneof(
     wire: Buffer.from(`dump_stats ${args.join(' ')}\r\n`, 'latin1'),
     parsed: { kind: 'other', command: 'dump_stats', args },
   })),
+);
+
+test.each(['2 \r\n', '+2\r\n', '2\n', '2 noreply\r\n', '0000000002\r\n', '2x\r\n', '-2\r\n', '\r\n', '4294967298\r\n'])(
+  'a set whose line ends in %j reads the same after a like one',
+  (ending) => {
+    const read = (before) => parse(textParser(), Buffer.from(`${before}set q 0 0 ${ending}ab\r\n`), [100]).at(-1);
+    expect(read('set q 0 0 1\r\na\r\n')).toEqual(read(''));
+  },
 );
 
 const binaryCase = fc

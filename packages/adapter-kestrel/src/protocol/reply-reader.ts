@@ -5,7 +5,14 @@ const LONGEST_LINE = 64 * 1024;
 /** Far above Ackord's own limit, for other clients' items, and low enough for the base64 of one to be a string. */
 const LARGEST_ITEM = 256 * 1024 * 1024;
 const VALUE_LINE = /^VALUE \S+ (\d+) (\d+)\r$/;
-const END_CR = Buffer.from('END\r').readInt32BE();
+/** Every get and nearly every set ends in one of these, so they are recognised without being decoded. */
+const COMMON_LINES = ['END', 'STORED'].map((line) => ({ line, bytes: Buffer.from(`${line}\r\n`) }));
+
+function startsWith(chunk: Buffer, offset: number, length: number, start: Buffer): boolean {
+  if (offset + start.length > length) return false;
+  for (let index = 0; index < start.length; index++) if (chunk[offset + index] !== start[index]) return false;
+  return true;
+}
 
 /** Splits the text protocol's replies into lines and items, wherever the chunks are cut. */
 export class ReplyReader {
@@ -42,15 +49,10 @@ export class ReplyReader {
   }
 
   #readLine(chunk: Buffer, offset: number, length: number): number {
-    // Every get ends so, and this spares it a string.
-    if (
-      this.#line === '' &&
-      offset + 5 <= length &&
-      chunk.readInt32BE(offset) === END_CR &&
-      chunk[offset + 4] === LINE_FEED
-    ) {
-      this.#onLine('END');
-      return offset + 5;
+    for (const { line, bytes } of COMMON_LINES) {
+      if (this.#line !== '' || !startsWith(chunk, offset, length, bytes)) continue;
+      this.#onLine(line);
+      return offset + bytes.length;
     }
     let end = offset;
     while (end < length && chunk[end] !== LINE_FEED) end++;

@@ -8,10 +8,13 @@ export const MAX_LINE_BYTES = 64 * 1024;
 
 const LF = 10;
 const CR = 13;
+const ZERO = 48;
 const STORAGE_COMMANDS = new Set(['set', 'add', 'replace', 'append', 'prepend', 'cas']);
 /** The bytes after a payload, which Kestrel skips unchecked. */
 const TERMINATOR = 2;
 const MAX_REMEMBERED_LINE = 512;
+/** No number this short is past 32 bits. */
+const MAX_LENGTH_DIGITS = 9;
 
 interface SetLine {
   readonly kind: 'set';
@@ -35,7 +38,7 @@ export class TextParser {
   #pending: SetLine | undefined;
   /** How much of an unfinished line is known to have no line end. */
   #searched = 0;
-  /** Busy clients repeat one line, which is then recognised without being decoded. */
+  /** Busy clients repeat one line, or a set's up to its length, which is then recognised without being decoded. */
   #lastLine = new Uint8Array(0);
   #lastRequest: TextRequest | undefined;
 
@@ -60,8 +63,10 @@ export class TextParser {
     const { buffer, offset } = input;
     if (input.length < last.length || this.#searched > 0) return undefined;
     for (let i = 0; i < last.length; i++) if (buffer[offset + i] !== last[i]) return undefined;
+    const request = this.#lastRequest;
+    if (request?.kind === 'set') return withLengthAt(offset + last.length, input, request);
     input.offset += last.length;
-    return this.#lastRequest;
+    return request;
   }
 
   #line(input: Input): TextRequest | undefined {
@@ -72,15 +77,30 @@ export class TextParser {
     this.#searched = end < 0 ? input.length : 0;
     if (end < 0) return undefined;
     input.offset = end + 1;
-    const request = parseLine(
-      buffer.toString('latin1', offset, end > offset && buffer[end - 1] === CR ? end - 1 : end),
-    );
+    const line = buffer.toString('latin1', offset, end > offset && buffer[end - 1] === CR ? end - 1 : end);
+    const request = parseLine(line);
     if (end - offset < MAX_REMEMBERED_LINE) {
-      this.#lastLine = Uint8Array.prototype.slice.call(buffer, offset, end + 1);
+      const stop = request.kind === 'set' ? offset + line.split(' ', 4).join(' ').length + 1 : end + 1;
+      this.#lastLine = Uint8Array.prototype.slice.call(buffer, offset, stop);
       this.#lastRequest = request;
     }
     return request;
   }
+}
+
+/** The same set with another length, if plain digits and CRLF are all that is left of its line. */
+function withLengthAt(start: number, input: Input, set: SetLine): SetLine | undefined {
+  const { buffer } = input;
+  let size = 0;
+  let end = start;
+  for (; end < start + MAX_LENGTH_DIGITS; end++) {
+    const digit = (buffer[end] ?? 0) - ZERO;
+    if (digit < 0 || digit > 9) break;
+    size = size * 10 + digit;
+  }
+  if (end === start || buffer[end] !== CR || buffer[end + 1] !== LF) return undefined;
+  input.offset = end + 2;
+  return size === set.size ? set : { ...set, size };
 }
 
 function parseLine(line: string): TextRequest {
