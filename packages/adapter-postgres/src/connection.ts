@@ -28,6 +28,10 @@ export class Connection {
     client.on('error', this.destroy);
   }
 
+  get address(): string {
+    return `${this.client.host}:${this.client.port}`;
+  }
+
   /** A connection of the adapter's own, not yet open. Beside the application's pool it has that pool's settings. */
   static create({ pool, connection }: Settings): Connection {
     try {
@@ -50,7 +54,7 @@ export class Connection {
       return { isDirect: Number(row?.[0]) === (this.client as { processID?: number }).processID };
     } catch (error) {
       this.destroy(error);
-      throw connectFailure(error);
+      throw connectFailure(error, this.address);
     } finally {
       cancel();
     }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { AdapterContext } from '@ackord/core';
-import type { Connection, Row, Statement } from './connection.ts';
+import { Connection, type Row, type Statement } from './connection.ts';
 import {
   closedError,
   notStarted,
@@ -34,7 +34,7 @@ export class Database {
     this.namespace = namespace;
     this.onError = onError;
     this.#own = new OwnPool(settings, settings.maxConnections);
-    this.shared = settings.pool && new SharedPool(settings.pool, onError);
+    this.shared = settings.pool && new SharedPool(settings.pool, Connection.create(settings).address, onError);
   }
 
   /** Whether a pooler stands before the server, so that nothing may be left in a session. */

@@ -35,14 +35,14 @@ export function queryFailure(cause: unknown): Error {
   return new RefusedError(`PostgreSQL refused the call: ${reason}`, { cause });
 }
 
-export function connectFailure(cause: unknown): Error {
+export function connectFailure(cause: unknown, address: string): Error {
   if (cause instanceof AckordError) return cause;
   const reason = describeError(cause);
   // A wrong role, password or database, or no right to connect.
   if (/^(28|3D|42)/.test(sqlState(cause) ?? '')) {
-    return new RefusedError(`PostgreSQL refused the connection: ${reason}`, { cause });
+    return new RefusedError(`PostgreSQL at ${address} refused the connection: ${reason}`, { cause });
   }
-  return new UnavailableError(`PostgreSQL cannot be reached: ${reason}`, { cause });
+  return new UnavailableError(`PostgreSQL at ${address} cannot be reached: ${reason}`, { cause });
 }
 
 export function closedError(): Error {

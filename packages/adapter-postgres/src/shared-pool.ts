@@ -5,15 +5,17 @@ import { closedError, connectFailure, notStarted } from './failures.ts';
 /** Borrows connections from the application's pool. */
 export class SharedPool {
   readonly #pool: Pool;
+  readonly #address: string;
   readonly #onError: (error: unknown) => void;
   readonly #borrowed = new Set<Connection>();
   readonly #waiting = new Set<(error: unknown) => void>();
   #closed = false;
 
-  constructor(pool: Pool, onError: (error: unknown) => void) {
+  constructor(pool: Pool, address: string, onError: (error: unknown) => void) {
     this.#pool = pool;
+    this.#address = address;
     // With no listener, the pool would crash the process over an idle connection that only the adapter had used.
-    this.#onError = (error) => onError(connectFailure(new Error((error as Error).message)));
+    this.#onError = (error) => onError(connectFailure(new Error((error as Error).message), address));
     pool.on('error', this.#onError);
   }
 
@@ -30,7 +32,7 @@ export class SharedPool {
         signal?.removeEventListener('abort', abort);
         return this.#waiting.delete(fail);
       };
-      const fail = (error: unknown) => stopWaiting() && reject(connectFailure(error));
+      const fail = (error: unknown) => stopWaiting() && reject(connectFailure(error, this.#address));
       const abort = () => fail(notStarted(signal as AbortSignal));
       signal?.addEventListener('abort', abort);
       this.#waiting.add(fail);

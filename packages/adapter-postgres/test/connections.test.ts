@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { defineMessage, untyped } from '@ackord/core';
-import { expect, inject, test } from 'vitest';
+import { expect, inject, onTestFinished, test } from 'vitest';
 import { startProxy } from './proxy.ts';
 import { appPool, bodies, clientOf, randomName, record, session, storeOf, until, withParameters } from './support.ts';
 
@@ -98,6 +100,18 @@ test.each(['a URL', 'a pool with no error listener'])('with %s, ending every ses
     await client.producer('q').send(untyped(round));
     await until(() => expect(seen.size).toBe(round));
   }
+});
+
+test.each(['a URL', 'a pool'])('with %s, a server that hangs up is named in the error', async (kind) => {
+  const server = createServer((socket) => socket.once('data', () => socket.resetAndDestroy()));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const address = `127.0.0.1:${server.address().port}`;
+  const connectionString = `postgres://app@${address}/app`;
+  await expect(clientOf(kind === 'a URL' ? connectionString : appPool({ connectionString }))).rejects.toMatchObject({
+    code: 'UNAVAILABLE',
+    message: expect.stringContaining(`PostgreSQL at ${address} cannot be reached`),
+  });
 });
 
 test('connections do not grow with queues, and none is left after close', async () => {
