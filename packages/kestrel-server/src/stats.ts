@@ -80,6 +80,14 @@ export function queueStats(queues: Queues, name: string): Stats {
   };
 }
 
+/** What `dump_stats` tells of these names, or of all: each with its fields as `field=value`. */
+export function dumpStats(queues: Queues, names: readonly string[]): [string, string[]][] {
+  return (names.length > 0 ? names : queueNames(queues)).map((name) => [
+    name,
+    Object.entries(queueStats(queues, name)).map(([field, value]) => `${field}=${value}`),
+  ]);
+}
+
 /** The lines of the `stats` command. */
 export function allStats(queues: Queues): [string, string | number][] {
   const lines = Object.entries(serverStats(queues));

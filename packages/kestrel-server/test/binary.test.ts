@@ -44,7 +44,8 @@ describe('memjs', () => {
     await text.end();
     expect((await binary.get('q/open/lease=60000')).flags.readUInt32BE()).toBe(1);
     await binary.get('q/close');
-    expect(await statsOf(binary, 'q')).toMatchObject({ items: '0', open_transactions: '0', transactions: '2' });
+    const fields = (await statsOf(binary, 'dump_stats q')).queue_q.split(' ');
+    expect(fields).toEqual(expect.arrayContaining(['items=0', 'open_transactions=0', 'transactions=2']));
   });
 
   test('flushes one queue or all, deletes, and reports', async () => {
@@ -54,7 +55,8 @@ describe('memjs', () => {
     await binary.delete('b');
     const stats = await statsOf(binary, '');
     expect(stats).toMatchObject({ version: '2.4.8-ackord', queue_a_items: '0', queue_c_items: '1', curr_items: '1' });
-    expect(await statsOf(binary, 'b')).toEqual({});
+    expect(Object.keys(await statsOf(binary, 'dump_stats'))).toEqual(['queue_a', 'queue_c']);
+    expect(Object.keys(await statsOf(binary, 'dump_stats b c'))).toEqual(['queue_c']);
     await binary.flush();
     expect((await binary.get('c')).value).toBeNull();
   });

@@ -6,7 +6,7 @@ const OPCODE = { get: 0x00, set: 0x01, delete: 0x04, version: 0x0b };
 const STATUS = { ok: 0x00, notFound: 0x01, tooLarge: 0x03, notStored: 0x05 };
 const HEADER_BYTES = 24;
 const NO_FLAGS_OR_EXPIRY = Buffer.alloc(8);
-/** The pool judges silence, so memjs's own timer is put out of the way. */
+/** The pool judges silence, so memjs's limit on connecting is put out of the way. */
 const A_DAY_IN_SECONDS = 86_400;
 
 /** A SASL PLAIN login. */
@@ -34,6 +34,8 @@ export class BinaryConnection extends Connection {
     server.onError(-1, (error) => this.fail(error));
     server.sock(false, () => {
       this.established = true;
+      // So that memjs does not keep a timer of its own for every connection.
+      server.timeoutSet = true;
     });
     this.attach(server._socket);
     this.#client = new memjs.Client([server], { retries: 1, logger: { log() {} } });
@@ -71,13 +73,10 @@ export class BinaryConnection extends Connection {
     return this.#stats('');
   }
 
-  async dumpStats(names?: readonly string[]): Promise<Map<string, Fields>> {
-    // No other field ends like this one, whatever its queue is called.
-    names ??= [...(await this.stats()).keys()].flatMap((key) => /^queue_(.+)_logsize$/.exec(key)?.[1] ?? []);
-    this.socket?.cork();
-    const queues = names.map(async (name) => [name, await this.#stats(name)] as const);
-    this.socket?.uncork();
-    return new Map(await Promise.all(queues));
+  async dumpStats(names: readonly string[] = []): Promise<Map<string, Fields>> {
+    const queues = await this.#stats(['dump_stats', ...names].join(' '));
+    const fieldsOf = (text: string) => new Map(text.split(' ').map((field) => field.split('=') as [string, string]));
+    return new Map(Array.from(queues, ([key, text]) => [key.slice('queue_'.length), fieldsOf(text)]));
   }
 
   /** memjs reports a denied login, and nothing else, as a string. */
@@ -91,9 +90,9 @@ export class BinaryConnection extends Connection {
     this.#rejects.clear();
   }
 
-  #stats(name: string): Promise<Fields> {
+  #stats(key: string): Promise<Fields> {
     return this.#request(0, (finish) => {
-      this.#client.statsWithKey(name, (error, _server, stats) => {
+      this.#client.statsWithKey(key, (error, _server, stats) => {
         if (error) this.fail(error);
         else finish(new Map(Object.entries(stats)));
       });

@@ -14,6 +14,7 @@ declare module 'memjs' {
       constructor(host: string, port: number, username: undefined, password: undefined, options: { timeout: number });
       username: string | undefined;
       password: string | undefined;
+      timeoutSet: boolean;
       _socket: Socket;
       sock(sasl: false, onReady: () => void): void;
       onError(sequence: number, callback: (error: unknown) => void): void;

@@ -1,6 +1,6 @@
 import type { Item } from '../journal/records.ts';
 import { isPassword } from '../password.ts';
-import { allStats, queueStats, VERSION } from '../stats.ts';
+import { allStats, dumpStats, VERSION } from '../stats.ts';
 import { type BinaryRequest, nextBinaryRequest } from './binary-parser.ts';
 import type { Protocol, ProtocolOwner } from './connection.ts';
 import { parseGet } from './get-options.ts';
@@ -125,9 +125,17 @@ export class BinaryProtocol implements Protocol, ReadReplies {
     this.#owner.outbox.push({ receipt, replies });
   }
 
-  #stats(name: string): void {
+  #stats(key: string): void {
+    const [group, ...names] = key.split(' ');
+    if (key !== '' && group !== 'dump_stats') throw new Refusal('illegal', 'STAT takes no key, or dump_stats');
     const queues = this.#session.inspect();
-    for (const [field, value] of name === '' ? allStats(queues) : Object.entries(queueStats(queues, name))) {
+    const stats =
+      key === ''
+        ? allStats(queues)
+        : dumpStats(queues, names)
+            .filter(([, fields]) => fields.length > 0)
+            .map(([name, fields]) => [`queue_${name}`, fields.join(' ')] as const);
+    for (const [field, value] of stats) {
       const body = field + value;
       this.#owner.outbox.push(this.#header(Code.ok, body.length, field.length) + body);
     }

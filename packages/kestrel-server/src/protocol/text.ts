@@ -1,5 +1,5 @@
 import type { Item } from '../journal/records.ts';
-import { allStats, queueNames, queueStats, VERSION } from '../stats.ts';
+import { allStats, dumpStats, VERSION } from '../stats.ts';
 import { statusNamed } from '../status.ts';
 import type { Protocol, ProtocolOwner } from './connection.ts';
 import type { Input } from './input.ts';
@@ -127,11 +127,9 @@ export class TextProtocol implements Protocol, ReadReplies {
   }
 
   #dumpStats(names: string[]): string {
-    const queues = this.#session.inspect();
-    const blocks = (names.length > 0 ? names : queueNames(queues)).map((name) => {
-      const fields = Object.entries(queueStats(queues, name)).map(([field, value]) => `${field}=${value}`);
-      return `queue '${name}' {\r\n  ${fields.join('\r\n  ')}\r\n}`;
-    });
+    const blocks = dumpStats(this.#session.inspect(), names).map(
+      ([name, fields]) => `queue '${name}' {\r\n  ${fields.join('\r\n  ')}\r\n}`,
+    );
     return `${blocks.join('\r\n')}\r\nEND`;
   }
 
