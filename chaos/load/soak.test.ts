@@ -10,7 +10,9 @@ const SAMPLES = 100;
  * How far the lowest sample may rise from the third fifth of the run to the last: the heap in KiB, and counts. A leak lifts
  * the lowest, while a passing backlog does not.
  */
-const SLACK = { heap: 300, timers: 5, connections: 20 };
+const SLACK = { heap: 150, timers: 5, connections: 20 };
+/** Machine code is part of the heap, and V8 would go on making more of it for longer than the run lasts. */
+const NO_COMPILING = ['--max-opt=0', '--no-flush-bytecode', '--no-lazy-feedback-allocation'];
 
 vi.setConfig({ maxConcurrency: 10 });
 
@@ -21,7 +23,7 @@ test.concurrent.for(['memory', ...chosen()])(
     const { expect, onTestFinished } = context;
     const server = backend === 'memory' ? undefined : await serverFor(backend, context);
     const child = fork(new URL('./soak-program.ts', import.meta.url), [server?.proxyUrl ?? 'memory://'], {
-      execArgv: [...process.execArgv, '--expose-gc'],
+      execArgv: [...process.execArgv, '--expose-gc', ...NO_COMPILING],
     });
     onTestFinished(() => void child.kill('SIGKILL'));
     const exited = once(child, 'exit');
