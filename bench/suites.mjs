@@ -188,7 +188,7 @@ const slowestOnPostgres = (contender, backend, { name }) =>
 /** `seconds` is how long a measured round should last, and `runs` how many processes give a median. */
 export const suites = {
   main: { rows: main, backends: ['redis', 'postgres', 'memory'], seconds: 1, runs: 3 },
-  features: { rows: feature, backends: NOT_KESTREL.on, seconds: 0.7, runs: 1 },
+  features: { rows: feature, backends: NOT_KESTREL.on, seconds: 0.7, runs: 3 },
   wide: { rows: wide, backends: ALL, seconds: 0.4, runs: 1, omit: slowestOnPostgres },
   scale: { rows: scale, backends: ALL, seconds: 1, runs: 1 },
   kestrel: { rows: kestrel, backends: ['kestrel', 'kestrel-nosync'], seconds: 0.5, runs: 3 },
