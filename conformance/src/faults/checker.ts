@@ -94,7 +94,14 @@ class Checker {
 
   #checkEnd(send: Send, runs: readonly Run[], letters: number): void {
     const { n, fate, fails = 0, doomed } = send;
-    if (letters > 0 && !doomed) this.#report('wrongly dead', n, 'it is a dead letter', runs);
+    if (letters > 0 && !doomed) {
+      this.#report(
+        'wrongly dead',
+        n,
+        `it is a dead letter, reason ${this.#history.reasons?.get(n) ?? 'unknown'}`,
+        runs,
+      );
+    }
     const isDone = letters > 0 || (!doomed && runs.some((run) => run.attempt > fails && run.endedAt !== undefined));
     if (!isDone && (fate === 'stored' || runs.length > 0)) this.#report('lost', n, 'it never came to its end', runs);
     if (runs.some(({ attempt }) => attempt > fails + 1)) this.#report('attempt spent', n, `only ${fails} failed`, runs);

@@ -62,6 +62,8 @@ export interface History {
   readonly faults: readonly Fault[];
   /** The `n` of each dead letter. */
   readonly dead: readonly number[];
+  /** The `reason` of each one's failure, by `n`, for reports. */
+  readonly reasons?: ReadonlyMap<number, string>;
   /** How many messages were still ready, delayed or held. */
   readonly left: number;
   readonly lease: number;

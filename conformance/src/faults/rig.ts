@@ -149,9 +149,13 @@ export class Rig extends Scope<FaultSubject> {
       if (left < least) [least, sinceProgress] = [left, this.stopwatch()];
     }
     const dead: number[] = [];
-    for await (const { body } of queue.dead.list()) dead.push((body as Job).n);
+    const reasons = new Map<number, string>();
+    for await (const { body, failure } of queue.dead.list()) {
+      dead.push((body as Job).n);
+      reasons.set((body as Job).n, failure.reason);
+    }
     const faults = [...this.faults, ...this.workers.flatMap(({ journal }) => journal.starvations)];
-    return { sends: this.sends, runs: this.runs, faults, dead, left, lease: this.lease, backoff: BACKOFF };
+    return { sends: this.sends, runs: this.runs, faults, dead, reasons, left, lease: this.lease, backoff: BACKOFF };
   }
 
   /** Waits for the queue to empty, and throws unless its history keeps the laws. */
