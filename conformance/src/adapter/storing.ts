@@ -128,6 +128,26 @@ const atLeastOnce = casesOf({ law: 2 }, [
     },
   },
   {
+    title: 'a claim that nobody heard of is undone by unclaim if the adapter has that, and otherwise runs out',
+    async run(t) {
+      const [holder, other] = [await t.open(), await t.open()];
+      const { adapter, queue } = holder;
+      await holder.send(...labels(6));
+      const kept = await other.take(1);
+      const claimId = randomUUID();
+      await holder.claim({ claimId, max: 3, ...(!adapter.unclaim && { lease: SHORT_LEASE }) });
+      for (const id of [randomUUID(), claimId, claimId]) await adapter.unclaim?.(queue, id);
+      await holder.close();
+      const returned = await other.take(5);
+      onceEach(bodies([...kept, ...returned]), labels(6), 'the records');
+      if (adapter.unclaim) {
+        equal(bodies(returned), labels(6).slice(1), 'their order');
+        equal(Math.max(...returned.map(({ lapses }) => lapses)), 0, 'the most lapses');
+      }
+      await other.expectStats({ ready: 0, active: 6 }, 'with all of them held');
+    },
+  },
+  {
     title: 'a claim that a driver replays strands nothing',
     async run(t) {
       const [holder, other] = [await t.open(), await t.open()];

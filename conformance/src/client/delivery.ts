@@ -1,4 +1,4 @@
-import { type Claim, defineMessage, PermanentError, RefusedError, untyped } from '@ackord/core';
+import { type Adapter, type Claim, defineMessage, PermanentError, RefusedError, untyped } from '@ackord/core';
 import { casesOf } from '../case.ts';
 import { equal, labels, like, onceEach } from '../harness/checks.ts';
 import { Gate, Inbox, throwing } from '../harness/inbox.ts';
@@ -60,6 +60,51 @@ const atLeastOnce = casesOf({ law: 2 }, [
       const seen = await peer.consume(undefined, { lease: 300 });
       await peer.settled();
       equal(seen.attempts, ['a#1'], 'the deliveries');
+    },
+  },
+  {
+    title: 'lost claims make no dead letter: six in a row if the adapter has unclaim, and otherwise one',
+    needs: ['lapses'],
+    takes: 5000,
+    async run(t) {
+      const peer = await join(t);
+      const { line } = peer;
+      await peer.send('a');
+      await peer.send('b');
+      let toLose = line.inner.unclaim ? 6 : 1;
+      line.faults.claim = async (...args) => {
+        const claim = await line.inner.claim(...args);
+        if (claim.records.length > 0 && toLose-- > 0) throw new Error('The reply was lost');
+        return claim;
+      };
+      const seen = await peer.consume(undefined, line.inner.unclaim ? { lease: '1h' } : { lease: 300 });
+      await seen.count(2);
+      await peer.settled();
+      onceEach(seen.attempts, ['a#1', 'b#1'], 'the deliveries');
+    },
+  },
+  {
+    title: 'a claim that reaches the store after it has failed comes back, with no lapse if the adapter has unclaim',
+    needs: ['lapses'],
+    timed: true,
+    async run(t) {
+      const peer = await join(t);
+      const { line } = peer;
+      await peer.send('a');
+      let late: Parameters<Adapter['claim']> | undefined;
+      let calls = 0;
+      const lapses: number[] = [];
+      line.faults.claim = async (queue, request, signal) => {
+        late ??= [queue, request];
+        if (++calls === 1) throw new Error('The claim is held up on its way');
+        if (calls === 2) await line.inner.claim(...late);
+        const claim = await line.inner.claim(queue, request, signal);
+        lapses.push(...claim.records.map((record) => record.lapses));
+        return claim;
+      };
+      const seen = await peer.consume(undefined, { lease: 1500 });
+      await seen.count(1);
+      equal(lapses, [line.inner.unclaim ? 0 : 1], 'the lapses of its deliveries');
     },
   },
   {

@@ -1,14 +1,15 @@
 import { type Adapter, type AdapterFactory, RefusedError, UnavailableError } from '@ackord/core';
 import { wrapAdapter } from './wrap-adapter.ts';
 
-type Calls = Pick<Adapter, 'send' | 'claim' | 'settle' | 'renew' | 'stats' | 'purge' | 'queues'>;
-type Method = keyof Calls;
-const METHODS: readonly Method[] = ['send', 'claim', 'settle', 'renew', 'stats', 'purge', 'queues'];
+const METHODS = ['send', 'claim', 'unclaim', 'settle', 'renew', 'stats', 'purge', 'queues'] as const;
+type Method = (typeof METHODS)[number];
+type Calls = Required<Pick<Adapter, Method>>;
 
 /** What a call gets once its case is over and its connection gone, so that the client can close at once. */
 const LAST_ANSWERS: Partial<Calls> = {
   send: () => Promise.reject(new RefusedError('The case has ended')),
   claim: async () => ({ records: [], now: Date.now() }),
+  unclaim: async () => {},
   settle: async (_, outcomes) => outcomes.map(() => 'lost'),
   renew: async (_, receipts) => receipts.map(() => 'lost'),
 };
@@ -32,10 +33,10 @@ export class Line {
         (method: Method) =>
         async (...args: unknown[]) => {
           this.calls[method]++;
-          return Reflect.apply(this.faults[method] ?? inner[method], inner, args);
+          return Reflect.apply(this.faults[method] ?? (inner as Calls)[method], inner, args);
         };
       return {
-        ...Object.fromEntries(METHODS.map((method) => [method, relay(method)])),
+        ...Object.fromEntries(METHODS.filter((method) => inner[method]).map((method) => [method, relay(method)])),
         watch: (queue, wake) => inner.watch(queue, () => this.dropsWakes || wake()),
         close: () => {
           this.closed = true;
@@ -71,7 +72,7 @@ export class Line {
   /** The next call of that method reaches the store, and its reply is lost. */
   dropNextReply(method: Method, when: (reply: never) => boolean = () => true): void {
     const dropping = async (...args: unknown[]) => {
-      const reply: unknown = await Reflect.apply(this.inner[method], this.inner, args);
+      const reply: unknown = await Reflect.apply((this.inner as Calls)[method], this.inner, args);
       if (this.faults[method] !== dropping || !when(reply as never)) return reply;
       delete this.faults[method];
       throw new Error('The reply was lost');

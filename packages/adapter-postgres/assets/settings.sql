@@ -9,7 +9,8 @@ begin
     select oid from pg_proc
     where pronamespace = (select oid from pg_namespace where nspname = current_schema()) and proname in (
       'send', 'send_alike', 'send_mixed', 'claim', 'claimed', 'settle', 'finish', 'renew', 'stats', 'purge', 'queues',
-      'news', 'get', 'list', 'cancel', 'reschedule', 'registry_read', 'registry_list', 'registry_swap', 'add_tally'
+      'news', 'get', 'list', 'cancel', 'reschedule', 'registry_read', 'registry_list', 'registry_swap', 'add_tally',
+      'unclaim'
     )
   loop
     execute format(

@@ -65,6 +65,10 @@ function adapterOf(database: Database): Adapter<Receipt> {
 
     claim: (queue, request, signal) => claims.claim(queue, request, signal),
 
+    async unclaim(queue, claimId, signal) {
+      if (await database.call<boolean>('unclaim', [database.nameOf(queue), claimId], signal)) wakeUps.announce(queue);
+    },
+
     async settle(queue, outcomes, signal) {
       const { statuses, hasNews } = await settle(database, queue, outcomes, signal);
       if (hasNews) wakeUps.announce(queue);

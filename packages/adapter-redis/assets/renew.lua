@@ -16,7 +16,7 @@ for _, steps in ipairs(cjson.decode(ARGV[2])) do
     if mask ~= named then lost[#lost + 1] = { stepNumber, bit.bxor(named, mask) } end
     kept[slot], keptCount = mask, keptCount + countOf(mask)
   end
-  if lease and keptCount < lease.count then lapse(lease, kept) end
+  if lease and keptCount < lease.count then takeBack(lease, kept, 1) end
   if keptCount > 0 then write('ZADD', LEASES, deadline, lease.name) end
 end
 

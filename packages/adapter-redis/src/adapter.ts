@@ -6,7 +6,7 @@ import {
   UnavailableError,
   UsageError,
 } from '@ackord/core';
-import { claim, type Receipt } from './claim.ts';
+import { claim, type Receipt, unclaim } from './claim.ts';
 import { checkServer, diagnose } from './diagnose.ts';
 import { connectError } from './failures.ts';
 import { renew, settle } from './holds.ts';
@@ -66,6 +66,7 @@ async function open(source: RedisSource, context: AdapterContext): Promise<Adapt
       return sending;
     },
     claim: (queue, request, signal) => claim(store, queue, request, signal),
+    unclaim: (queue, claimId, signal) => unclaim(store, queue, claimId, signal),
     settle: (queue, outcomes, signal) => settle(store, queue, outcomes, signal),
     renew: (queue, receipts, lease, signal) => renew(store, queue, receipts, lease, signal),
     watch: (queue, wake) => wakeups.watch(queue, wake),

@@ -55,6 +55,10 @@ export async function claim(
   }
 }
 
+export async function unclaim(store: Store, queue: string, claimId: string, signal?: AbortSignal): Promise<void> {
+  await store.claims.run('unclaim', store.keys.queue(queue), [claimId], signal);
+}
+
 function entriesOf(lease: string, contents: string): HeldEntry[] {
   const lines = contents.split('\n');
   const entries: HeldEntry[] = [];

@@ -15,7 +15,8 @@ export type ScriptName =
   | 'settle'
   | 'stats'
   | 'swap'
-  | 'swap-and-send';
+  | 'swap-and-send'
+  | 'unclaim';
 
 export interface Script {
   readonly source: string;

@@ -73,14 +73,14 @@ local function giveBack(lease, slot, entry, origin, mask, lapses)
   news = true
 end
 
--- Counts a lapse on what a lease holds, and gives it back, apart from the masks in `kept`. Returns the work done.
-local function lapse(lease, kept)
+-- Gives back what a lease holds, apart from the masks in `kept`, with `lapses` more lapses. Returns the work done.
+local function takeBack(lease, kept, lapses)
   local work = 1
   for slot, ticket, origin in contentsOf(lease) do
     local mask, count = letGo(lease, slot, bit.bnot(kept[slot] or 0))
     if count > 0 then
       local entry = parse(ticket)
-      giveBack(lease, slot, entry, origin, mask, 1)
+      giveBack(lease, slot, entry, origin, mask, lapses)
       work = work + (entry.records and entry.count or 1)
     end
   end
@@ -94,7 +94,7 @@ local function takeBackLapsed()
   local work = 0
   for _, name in ipairs(read('ZRANGEBYSCORE', LEASES, '-inf', string.format('%d', now), 'LIMIT', '0', '1000')) do
     if work >= MOST_ENTRIES then return false end
-    work = work + 1 + lapse(loadLease(name), {})
+    work = work + 1 + takeBack(loadLease(name), {}, 1)
   end
   return true
 end

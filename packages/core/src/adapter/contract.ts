@@ -182,6 +182,12 @@ export interface Adapter<Receipt = unknown> {
    */
   close(): Promise<void>;
 
+  /**
+   * Releases all that the claim with this id holds, if anything, and wakes the watchers. The core calls it, perhaps more
+   * than once, for a claim that failed. Without it, such a claim's records wait until their lease lapses.
+   */
+  unclaim?(queue: string, claimId: string, signal?: AbortSignal): Promise<void>;
+
   /** The store's time in epoch milliseconds, if it has a clock of its own. */
   time?(signal?: AbortSignal): Promise<number>;
 

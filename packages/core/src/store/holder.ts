@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Claim, ClaimRequest, ReceiptStatus, StoredRecord, Timing } from '../adapter/contract.ts';
 import { ignore, Watchpoint } from '../async.ts';
 import { type Grant, Hold } from './hold.ts';
+import { LostClaims } from './lost-claims.ts';
 import { Renewer } from './renewer.ts';
 import { Settler } from './settler.ts';
 import type { Store } from './store.ts';
@@ -25,6 +26,7 @@ export class Holder {
   bytes = 0;
   readonly #renewer: Renewer;
   readonly #settler: Settler;
+  readonly #lostClaims: LostClaims;
   readonly #ends = new Watchpoint();
 
   constructor(store: Store, queue: string, lease: number, hooks: HolderHooks) {
@@ -34,6 +36,7 @@ export class Holder {
     this.hooks = hooks;
     this.#renewer = new Renewer(this);
     this.#settler = new Settler(this);
+    this.#lostClaims = new LostClaims(this);
   }
 
   /** `nextDueIn` is how long until a delayed record falls due. */
@@ -41,17 +44,21 @@ export class Holder {
     limits: Omit<ClaimRequest, 'claimId' | 'lease'>,
   ): Promise<{ holds: readonly Hold[]; nextDueIn: number | undefined; isDrained: boolean }> {
     const { store, lease } = this;
+    if (this.#lostClaims.isPending) await this.#lostClaims.giveBack();
+    const claimId = randomUUID();
     const askedAt = store.clock.now();
-    const {
-      records,
-      now,
-      nextDueAt,
-      isDrained = false,
-    } = await store.call('claim', async (signal) => {
-      const claim = await store.adapter.claim(this.queue, { ...limits, claimId: randomUUID(), lease }, signal);
-      if (signal.aborted) this.#giveBack(claim);
-      return claim;
-    });
+    let claim: Claim;
+    try {
+      claim = await store.call('claim', async (signal) => {
+        const answer = await store.adapter.claim(this.queue, { ...limits, claimId, lease }, signal);
+        if (signal.aborted) this.#giveBack(answer);
+        return answer;
+      });
+    } catch (error) {
+      this.#lostClaims.add(claimId);
+      throw error;
+    }
+    const { records, now, nextDueAt, isDrained = false } = claim;
     store.observeTime(now, askedAt);
     const grant: Grant = {
       holds: [],
@@ -140,6 +147,7 @@ export class Holder {
   close(): void {
     this.#renewer.close();
     this.#settler.close();
+    this.#lostClaims.close();
     for (const hold of this.holds()) this.end(hold, 'unknown');
     this.ended();
   }
