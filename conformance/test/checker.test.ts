@@ -20,6 +20,7 @@ function check({ sends = [send()], promises = LEASED, ...parts }) {
 }
 
 const group = [send({ group: 'g' }), send({ group: 'g' })];
+const startedAfterCut = [run(0, 50, onB), run(0, 90, { ...unconfirmed, lostAt: 130 })];
 const overlapping = [run(0, 10, { endedAt: 3000, ...unconfirmed }), run(0, 1500, onB)];
 
 test.each([
@@ -85,6 +86,16 @@ test.each([
   ],
   [
     'unexplained duplicate',
+    'a start just after a cut, where holds outlive their connections',
+    { runs: startedAfterCut, faults: [fault('cut', 'a', 40)] },
+  ],
+  [
+    'unexplained duplicate',
+    'a start just after a cut, whose outcome the store took as well',
+    { runs: [run(0, 50, onB), run(0, 90)], faults: [fault('cut', 'a', 40)], promises: KESTREL },
+  ],
+  [
+    'unexplained duplicate',
     'two dead letters of one run',
     { sends: [send({ doomed: true })], runs: [run(0, 10)], dead: [0, 0] },
   ],
@@ -105,6 +116,11 @@ test.each([
     'a worker that was frozen just before its handler',
     fault('freeze', 'a', 10, 2500),
     { runs: [run(0, 1500, onB), run(0, 2501, unconfirmed)] },
+  ],
+  [
+    'a message that was read just before its connection was cut, and started just after',
+    fault('cut', 'a', 40),
+    { runs: startedAfterCut, promises: KESTREL },
   ],
   [
     'a send with no token that was repeated',

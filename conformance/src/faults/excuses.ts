@@ -33,9 +33,14 @@ export class Excuses {
     return this.#find(startedAt, until, suffered) ?? this.#find(startedAt - lease, until, suffered);
   }
 
-  /** Why a run may start after its lease has gone: the process stopped between the last check and the handler. */
-  forLateStart({ worker, startedAt }: Run): Fault | undefined {
-    return this.#find(startedAt - WAKING, startedAt, (fault) => fault.target === worker && stopsTime(fault));
+  /**
+   * Why a run may start after its hold has gone: the process stopped between the last check and the handler, or the
+   * connection that held the message had just closed, which the process then learnt.
+   */
+  forLateStart({ worker, startedAt, lostAt }: Run): Fault | undefined {
+    const endsWithConnection = this.#promises.holdsEndOnClose && lostAt !== undefined;
+    const strands = (fault: Fault) => stopsTime(fault) || (endsWithConnection && fault.kind === 'cut');
+    return this.#find(startedAt - WAKING, startedAt, (fault) => fault.target === worker && strands(fault));
   }
 
   /** Why a holder may not have known, at that time, that another had its message. */
