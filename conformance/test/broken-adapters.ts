@@ -8,6 +8,7 @@ import {
   changeRequests,
   ignoringFences,
   newToken,
+  withUnclaim,
 } from './tamper.ts';
 
 /**
@@ -60,6 +61,36 @@ export const BROKEN = [
     },
     caught: [/\[adapter\].*4 duplicated/s, /\[client\].*6 duplicated/s],
     only: /exactly once/,
+  },
+  {
+    law: 2,
+    fault: 'has an unclaim that does nothing',
+    change: withUnclaim(() => {}),
+    caught: [
+      /\[adapter\].*after unclaim/s,
+      /\[client\] lost claims make no dead letter/,
+      /\[client\] a consumer that stops/,
+    ],
+    only: /unclaim/,
+  },
+  {
+    law: 2,
+    fault: "releases other consumers' claims in unclaim",
+    change: withUnclaim((inner, queue, _own, all) =>
+      inner.settle(
+        queue,
+        all.map((receipt) => ({ kind: 'release', receipt })),
+      ),
+    ),
+    caught: [/after unclaim.*ready: 6/s],
+    only: /nobody heard of/,
+  },
+  {
+    law: 2,
+    fault: 'counts a lapse in unclaim',
+    change: withUnclaim((inner, queue, own) => inner.renew(queue, own, 1).then(() => setTimeout(20))),
+    caught: [/the most lapses/, /the lapses of its deliveries/],
+    only: /unclaim/,
   },
   {
     law: 2,

@@ -49,3 +49,25 @@ export function ignoringFences() {
       ),
   });
 }
+
+/** Adds an `unclaim` that gives `undo` the receipts of that claim, and those of every claim. */
+export function withUnclaim(undo) {
+  const byNamespace = new Map();
+  return (inner, { namespace }) => {
+    if (!byNamespace.has(namespace)) byNamespace.set(namespace, new Map());
+    const claims = byNamespace.get(namespace);
+    return {
+      async claim(queue, request, signal) {
+        const claim = await inner.claim(queue, request, signal);
+        claims.set(
+          request.claimId,
+          claim.records.map(({ receipt }) => receipt),
+        );
+        return claim;
+      },
+      async unclaim(queue, claimId) {
+        await undo(inner, queue, claims.get(claimId) ?? [], [...claims.values()].flat());
+      },
+    };
+  };
+}

@@ -137,6 +137,8 @@ const atLeastOnce = casesOf({ law: 2 }, [
       const claimId = randomUUID();
       await holder.claim({ claimId, max: 3, ...(!adapter.unclaim && { lease: SHORT_LEASE }) });
       for (const id of [randomUUID(), claimId, claimId]) await adapter.unclaim?.(queue, id);
+      // Closing may end holds by itself, so this is asked first.
+      if (adapter.unclaim) await other.expectStats({ ready: 5, active: 1 }, 'after unclaim');
       await holder.close();
       const returned = await other.take(5);
       onceEach(bodies([...kept, ...returned]), labels(6), 'the records');

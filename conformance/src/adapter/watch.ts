@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { casesOf } from '../case.ts';
 import { equal } from '../harness/checks.ts';
 import { HOUR, record, type Store } from '../harness/store.ts';
@@ -26,7 +27,7 @@ export async function expectWake(t: Trial, after: string, action: () => Promise<
 
 export const watchCases = casesOf({ law: 14 }, [
   {
-    title: 'a send, a release and a put-back each wake a watcher on another connection',
+    title: 'a send, a release, a put-back and unclaim, if it has that, each wake a watcher on another connection',
     async run(t) {
       const store = await t.open();
       await expectWake(t, 'a send', () => store.send('a'));
@@ -34,6 +35,11 @@ export const watchCases = casesOf({ law: 14 }, [
       await expectWake(t, 'a release', () => store.release(first));
       const [second] = await store.expect(['a'], 'the claim');
       await expectWake(t, 'a put-back', () => store.putBack(second));
+      const { adapter, queue } = store;
+      if (!adapter.unclaim) return;
+      const claimId = randomUUID();
+      await store.take(1, { claimId });
+      await expectWake(t, 'unclaim', async () => adapter.unclaim?.(queue, claimId));
     },
   },
   {

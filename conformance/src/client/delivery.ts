@@ -84,6 +84,31 @@ const atLeastOnce = casesOf({ law: 2 }, [
     },
   },
   {
+    title: 'a consumer that stops after a lost claim gives it back if the adapter has unclaim; otherwise it runs out',
+    needs: ['lapses'],
+    async run(t) {
+      const peer = await join(t);
+      const { line } = peer;
+      await peer.send('a');
+      const [taken, reply] = [new Gate(t), new Gate(t)];
+      line.faults.claim = async (...args) => {
+        await line.inner.claim(...args);
+        taken.open();
+        await reply.wait();
+        throw new Error('The reply was lost');
+      };
+      const { consumer } = await peer.consume(undefined, { lease: line.inner.unclaim ? '1h' : 300 });
+      await taken.wait();
+      const stopped = consumer.stop();
+      reply.open();
+      await stopped;
+      line.restore();
+      const seen = await peer.consume();
+      await seen.count(1);
+      equal(seen.attempts, ['a#1'], 'the deliveries');
+    },
+  },
+  {
     title: 'a claim that reaches the store after it has failed comes back, with no lapse if the adapter has unclaim',
     needs: ['lapses'],
     timed: true,

@@ -84,6 +84,15 @@ test('noop, version, an unknown opcode and quit', async () => {
   await client.closed;
 });
 
+test('STAT with an unknown key is refused with the reason', async () => {
+  const client = await (await start()).client();
+  expect(await exchange(client, { opcode: 0x10, key: 'slabs' })).toMatchObject({
+    status: 4,
+    body: 'STAT takes no key, or dump_stats',
+  });
+  await client.closed;
+});
+
 test.each(['a b', 'a\r\nSTAT', '../q', ''])('the name %j is refused with the reason', async (key) => {
   const client = await (await start()).client();
   expect(await exchange(client, { opcode: 0x01, key, expiry: 0 })).toMatchObject({

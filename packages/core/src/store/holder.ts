@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Claim, ClaimRequest, ReceiptStatus, StoredRecord, Timing } from '../adapter/contract.ts';
-import { ignore, Watchpoint } from '../async.ts';
+import { Watchpoint } from '../async.ts';
 import { type Grant, Hold } from './hold.ts';
 import { LostClaims } from './lost-claims.ts';
 import { Renewer } from './renewer.ts';
@@ -51,7 +51,7 @@ export class Holder {
     try {
       claim = await store.call('claim', async (signal) => {
         const answer = await store.adapter.claim(this.queue, { ...limits, claimId, lease }, signal);
-        if (signal.aborted) this.#giveBack(answer);
+        if (signal.aborted) this.#lostClaims.release(answer);
         return answer;
       });
     } catch (error) {
@@ -150,12 +150,5 @@ export class Holder {
     this.#lostClaims.close();
     for (const hold of this.holds()) this.end(hold, 'unknown');
     this.ended();
-  }
-
-  /** Nobody waits for a claim that was answered too late, so its records would stay held. */
-  #giveBack({ records }: Claim): void {
-    if (records.length === 0) return;
-    const outcomes = records.map(({ receipt }) => ({ kind: 'release', receipt }) as const);
-    this.store.call('release', (signal) => this.store.adapter.settle(this.queue, outcomes, signal)).catch(ignore);
   }
 }

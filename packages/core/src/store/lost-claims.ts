@@ -1,3 +1,4 @@
+import type { Claim } from '../adapter/contract.ts';
 import { ignore } from '../async.ts';
 import { Alarm } from '../clock.ts';
 import type { Holder } from './holder.ts';
@@ -32,6 +33,15 @@ export class LostClaims {
   add(claimId: string): void {
     const { store } = this.#holder;
     if (store.adapter.unclaim) this.#latest = { claimId, at: store.clock.now() };
+    if (this.#closed) this.close();
+  }
+
+  /** For a claim that was answered after it had been given up. This needs no `unclaim`. */
+  release({ records }: Claim): void {
+    if (records.length === 0) return;
+    const { store, queue } = this.#holder;
+    const outcomes = records.map(({ receipt }) => ({ kind: 'release', receipt }) as const);
+    store.call('release', (signal) => store.adapter.settle(queue, outcomes, signal)).catch(ignore);
   }
 
   /** Comes before the next claim, which keeps the order. It rejects, and stays pending, while trying again may help. */
@@ -49,9 +59,11 @@ export class LostClaims {
     this.#setAlarm();
   }
 
+  /** No claim follows, so what is pending gets one try now. */
   close(): void {
     this.#closed = true;
     this.#alarm.clear();
+    if (this.#latest) this.#unclaim(this.#latest.claimId).catch(ignore);
   }
 
   #repeat(): void {
