@@ -12,6 +12,7 @@ import { leaseCases } from './leases.ts';
 import { lookupCases } from './lookup.ts';
 import { movingCases } from './moving.ts';
 import { paceCases } from './pace.ts';
+import { poisonCases } from './poison.ts';
 import { rateLimitCases } from './rate-limits.ts';
 import { retryCases } from './retries.ts';
 import { scheduleCases } from './schedules.ts';
@@ -26,6 +27,7 @@ export const clientCases: readonly Case[] = [
   intactCases,
   delayCases,
   leaseCases,
+  poisonCases,
   retryCases,
   deadLetterCases,
   paceCases,

@@ -1,7 +1,7 @@
-import { type Delivery, LeaseLostError, type Message, PermanentError } from '@ackord/core';
+import { type Delivery, LeaseLostError, PermanentError } from '@ackord/core';
 import { casesOf } from '../case.ts';
 import { check, equal, fails, labels, like, onceEach } from '../harness/checks.ts';
-import { aborted, Gate, Inbox } from '../harness/inbox.ts';
+import { aborted, Gate } from '../harness/inbox.ts';
 import { compete, join, type Peer } from '../harness/peer.ts';
 import { QUEUE, type Trial } from '../harness/trial.ts';
 
@@ -201,90 +201,4 @@ const fenced = casesOf({ law: 8 }, [
   },
 ]);
 
-/** Lets the first message of the queue lapse that many times, as consumers that die would. */
-async function lapse(t: Trial, count: number): Promise<void> {
-  const store = await t.open();
-  for (let lapses = 0; lapses < count; lapses++) {
-    await store.take(1, { lease: 100 });
-    await store.lapse();
-  }
-  await store.close();
-}
-
-const poison = casesOf({ law: 17, needs: ['lapses'] }, [
-  {
-    title: 'a message that kills its process dies after 5 lapses, and its neighbours do not',
-    timed: true,
-    async run(t) {
-      const observer = await join(t);
-      await observer.sendAll(['m0', 'poison', 'm1', 'm2', 'm3'], { maxAttempts: 1 });
-      const seen = new Inbox(t);
-      const kills = () => seen.bodies.filter((body) => body === 'poison').length;
-      const finished = async () => {
-        const { ready, active, dead } = await observer.queue.stats();
-        return dead > 0 && ready + active === 0;
-      };
-      for (let lives = 0; lives < 8 && !(await finished()); lives++) {
-        const worker = await join(t);
-        let alive = true;
-        const handler = seen.handler(({ body }) => {
-          if (body !== 'poison') return t.sleep(20);
-          alive = false;
-          return worker.line.kill();
-        });
-        await worker.client.consume(QUEUE, (message, context) => (alive ? handler(message, context) : undefined), {
-          lease: 200,
-        });
-        await t.until('the worker to die or finish', async () => !alive || (await finished()));
-        await t.until('its leases to lapse', async () => (await observer.queue.stats()).active === 0);
-      }
-      const [letter] = await observer.deadLetters(1);
-      equal([letter?.body, letter?.failure?.reason, kills()], ['poison', 'poison', 5], 'the dead letter and its kills');
-      onceEach([...new Set(seen.attempts)], ['poison#1', 'm0#1', 'm1#1', 'm2#1', 'm3#1'], 'the messages');
-    },
-  },
-  {
-    title: 'while a suspect runs, its process holds nothing else, on any queue',
-    async run(t) {
-      const peer = await join(t);
-      await peer.send('suspect');
-      await lapse(t, 2);
-      await peer.sendAll(labels(5));
-      await peer.sendAll(labels(30, 'other'), {}, 'other');
-      let beside: unknown;
-      const seen = new Inbox(t);
-      const handler = seen.handler(async ({ body }: Message) => {
-        if (body !== 'suspect') return t.sleep(20);
-        await t.sleep(100);
-        const [own, other] = [await peer.queue.stats(), await peer.client.queue('other').stats()];
-        beside = { running: seen.running - 1, held: own.active + other.active - 1 };
-      });
-      await peer.client.consume('other', handler, { concurrency: 3 });
-      await seen.count(1);
-      await peer.client.consume(QUEUE, handler);
-      await peer.settled();
-      await peer.settled({}, 'other');
-      equal(beside, { running: 0, held: 0 }, 'what the process had beside the suspect');
-      onceEach(seen.bodies, ['suspect', ...labels(5), ...labels(30, 'other')], 'the messages');
-    },
-  },
-  {
-    title: 'only lapses in a row count: a deferral between them starts again',
-    async run(t) {
-      const peer = await join(t);
-      await peer.send('a');
-      await lapse(t, 4);
-      const first = await peer.consume((_, context) => {
-        void first.consumer.stop();
-        context.defer(1);
-      });
-      await first.count(1);
-      await first.consumer.stop();
-      await lapse(t, 2);
-      await (await peer.consume()).expect(['a']);
-      await peer.settled();
-    },
-  },
-]);
-
-export const leaseCases = [...oneHolder, ...recovered, ...fenced, ...poison];
+export const leaseCases = [...oneHolder, ...recovered, ...fenced];

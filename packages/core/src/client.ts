@@ -18,6 +18,7 @@ import { ChildPool, type Isolated, isIsolated } from './isolation/isolated.ts';
 import type { Outgoing, SendResult } from './message/outgoing.ts';
 import { checkQueueName, liveQueueOf } from './names.ts';
 import { checkOptions } from './options.ts';
+import { ALIBI_QUEUE } from './poison/alibi-log.ts';
 import { draftBare } from './producer/draft.ts';
 import { type Producer, QueueProducer } from './producer/producer.ts';
 import { type PublishOptions, type QueuesByType, type Subscribable, Topics } from './producer/topics.ts';
@@ -113,7 +114,7 @@ export class Client implements AsyncDisposable {
     const runtime = this.#runtime;
     const lists = runtime.stores.map(async (store) => {
       const names = await store.persist('queues', (signal) => store.adapter.queues(signal));
-      return names.filter((name) => runtime.storeFor(name) === store).map(liveQueueOf);
+      return names.filter((name) => name !== ALIBI_QUEUE && runtime.storeFor(name) === store).map(liveQueueOf);
     });
     return [...new Set((await Promise.all(lists)).flat())].sort();
   }

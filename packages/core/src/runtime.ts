@@ -4,6 +4,7 @@ import { ClosedError } from './errors.ts';
 import type { Events } from './events.ts';
 import type { Codec } from './message/body.ts';
 import { liveQueueOf } from './names.ts';
+import { AlibiLog } from './poison/alibi-log.ts';
 import { type Drafter, drafter } from './producer/draft.ts';
 import { Outbox } from './producer/outbox.ts';
 import type { SendMiddleware } from './producer/producer.ts';
@@ -37,6 +38,7 @@ export class Runtime implements Settings {
   isClosing = false;
   readonly #ownStores: ReadonlyMap<string, Store>;
   readonly #pauses: ReadonlyMap<Store, Pauses>;
+  readonly #alibis: ReadonlyMap<Store, AlibiLog>;
 
   constructor(settings: Settings, store: Store, ownStores: ReadonlyMap<string, Store>) {
     this.clock = settings.clock;
@@ -49,6 +51,7 @@ export class Runtime implements Settings {
     this.stores = [...new Set([store, ...ownStores.values()])];
     this.#ownStores = ownStores;
     this.#pauses = new Map(this.stores.map((each) => [each, new Pauses(each, this.events.report)]));
+    this.#alibis = new Map(this.stores.map((each) => [each, new AlibiLog(this, each)]));
     this.outbox = new Outbox((queue) => this.storeFor(queue), this.clock);
     this.draft = drafter(this.codec);
   }
@@ -60,6 +63,10 @@ export class Runtime implements Settings {
 
   pausesFor(queue: string): Pauses {
     return this.#pauses.get(this.storeFor(queue)) as Pauses;
+  }
+
+  alibisOf(store: Store): AlibiLog {
+    return this.#alibis.get(store) as AlibiLog;
   }
 
   checkOpen(): void {

@@ -4,6 +4,7 @@ import type { Alarm } from '../clock.ts';
 import { LeaseLostError, TimeoutError } from '../errors.ts';
 import type { Message } from '../message/message.ts';
 import { bodyOrBytes, type Parcel, toMessage } from '../message/parcel.ts';
+import { vouchFor } from '../poison/inquiry.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Hold, Occupant } from '../store/hold.ts';
 import { AttemptContext } from './context.ts';
@@ -52,7 +53,7 @@ export class Attempt implements Occupant {
   #onAbort: ((reason: Error) => void) | undefined = undefined;
   #hasSlot = true;
   #isWorking = true;
-  #hasReturned = false;
+  #returnedAt: number | undefined = undefined;
   #controller: AbortController | undefined = undefined;
   #abortReason: Error | undefined = undefined;
   #obligations: Promise<Verdict | undefined>[] | undefined = undefined;
@@ -184,12 +185,14 @@ export class Attempt implements Occupant {
     );
     this.interrupt(error, this.foregone ?? { kind: 'fail', error });
     clock.after(OVERRUN_GRACE, () => {
-      if (!this.#hasReturned) events.emit('overrun', { message: this.message });
+      if (this.#returnedAt === undefined) events.emit('overrun', { message: this.message });
     });
   }
 
   holdEnded(status: ReceiptStatus): void {
-    const { events } = this.workplace.runtime;
+    const { runtime } = this.workplace;
+    const { events } = runtime;
+    if (status !== 'done') vouchFor(runtime, this.hold, (this.#returnedAt ?? runtime.clock.now()) - this.startedAt);
     if (status === 'lost') {
       const error = new LeaseLostError(
         `The lease on message ${this.parcel.id} was lost, so another consumer may have it`,
@@ -207,7 +210,7 @@ export class Attempt implements Occupant {
   #finish(result: Verdict): void {
     const { slots, runtime } = this.workplace;
     const now = runtime.clock.now();
-    this.#hasReturned = true;
+    this.#returnedAt = now;
     // A handler that blocked the event loop has kept the alarm from ringing.
     if (now > this.deadline) this.timeOut();
     if (this.#obligations && !this.verdict) {

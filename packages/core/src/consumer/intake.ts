@@ -2,12 +2,14 @@ import { oncePerTick } from '../async.ts';
 import { Alarm } from '../clock.ts';
 import { UsageError } from '../errors.ts';
 import { show } from '../options.ts';
+import { examine } from '../poison/inquiry.ts';
+import { isSuspect } from '../poison/lapses.ts';
+import { Solitude, type Tenant } from '../poison/solitude.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Hold } from '../store/hold.ts';
 import { Feed } from './feed.ts';
 import type { ConsumerSettings } from './settings.ts';
 import type { Slots } from './slots.ts';
-import { POISON_LAPSES, Solitude, SUSPECT_LAPSES, type Tenant } from './solitude.ts';
 
 const LARGEST_CLAIM = 2000;
 const MOST_WAITING_BYTES = 8 * 1024 * 1024;
@@ -31,8 +33,6 @@ export interface Appetite {
   shedBatches(): void;
   onProgress(): void;
 }
-
-const isSuspect = ({ record }: Hold) => record.lapses >= SUSPECT_LAPSES && record.lapses < POISON_LAPSES;
 
 /** Decides when a consumer claims, from which queue, and how much. One claim is in flight at a time. */
 export class Intake implements Tenant {
@@ -69,6 +69,10 @@ export class Intake implements Tenant {
 
   get occupancy(): number {
     return this.held + Number(this.#isClaiming && !this.#isAsking);
+  }
+
+  get isWorking(): boolean {
+    return this.#appetite.working > 0;
   }
 
   start(): void {
@@ -164,7 +168,7 @@ export class Intake implements Tenant {
       for (const hold of holds) feed.holder.release(hold);
     } else if (suspect) {
       for (const hold of holds) if (hold !== suspect) feed.holder.release(hold);
-      this.#solitude.isolate(suspect, () => this.#accept(feed, [suspect]));
+      void this.#admit(feed, suspect);
     } else if (holds.length > 0) {
       if (this.waiting + this.#appetite.working === 0) this.#appetite.slots.discountWait(askedAt, clock.now());
       this.#accept(feed, holds);
@@ -172,6 +176,13 @@ export class Intake implements Tenant {
     if (isActive && holds.length === 0) this.#fill();
     this.#solitude.review();
     this.#appetite.onProgress();
+  }
+
+  async #admit(feed: Feed, suspect: Hold): Promise<void> {
+    await examine(this.#runtime, this.#solitude, suspect);
+    if (suspect.state !== 'held') return;
+    if (feed.isPaused) feed.holder.release(suspect);
+    else this.#accept(feed, [suspect]);
   }
 
   #accept(feed: Feed, holds: readonly Hold[]): void {

@@ -12,7 +12,6 @@ import type { Handler, Upgrade } from './handler.ts';
 import { Limiter } from './limiter.ts';
 import { through } from './middleware.ts';
 import type { RateLimit } from './rate-limit.ts';
-import { POISON_LAPSES } from './solitude.ts';
 import { inTransaction } from './transactional.ts';
 import { EXPIRED, Unfit, type Verdict } from './verdict.ts';
 
@@ -51,7 +50,7 @@ export class Pipeline {
     const { parcel, hold } = attempt;
     const { dying } = parcel.envelope.details;
     if (dying) return { kind: 'bury', reason: dying.reason };
-    if (hold.record.lapses >= POISON_LAPSES) return { kind: 'bury', reason: 'poison' };
+    if (hold.isPoison) return { kind: 'bury', reason: 'poison' };
     if (attempt.hasExpired(attempt.startedAt)) return EXPIRED;
     return parcel.problem ? { kind: 'bury', reason: 'unreadable', error: parcel.problem } : undefined;
   }

@@ -10,10 +10,10 @@ export class Place {
   readonly name: string;
   readonly store: Store;
 
-  constructor(runtime: Runtime, name: string) {
+  constructor(runtime: Runtime, name: string, store = runtime.storeFor(name)) {
     this.runtime = runtime;
     this.name = name;
-    this.store = runtime.storeFor(name);
+    this.store = store;
   }
 
   count(): Promise<StoreStats> {

@@ -26,6 +26,8 @@ export class Hold {
   /** `settling`: its outcome is on the way, so a renewal that finds it gone is no loss. */
   state: 'held' | 'settling' | 'ended' = 'held';
   occupant: Occupant | undefined = undefined;
+  /** Its lapses were found to be its own doing, so it must not run. */
+  isPoison = false;
 
   constructor(record: ClaimedRecord, holder: Holder, grant: Grant) {
     this.record = record;

@@ -1,15 +1,13 @@
+import { Watchpoint } from '../async.ts';
 import type { Clock } from '../clock.ts';
 import type { Hold } from '../store/hold.ts';
-
-/** After this many lapsed leases in a row, a message runs alone. */
-export const SUSPECT_LAPSES = 2;
-/** After this many, it is a dead letter. */
-export const POISON_LAPSES = 5;
 
 /** A consumer, as far as making room for a suspect goes. */
 export interface Tenant {
   /** What it holds, counting a claim in flight as one. */
   readonly occupancy: number;
+  /** Whether a handler of its is running. */
+  readonly isWorking: boolean;
   /** Releases what it has not started. */
   shed(): void;
   resume(): void;
@@ -22,7 +20,7 @@ export class Solitude {
   readonly tenants = new Set<Tenant>();
   /** While there is one, no tenant claims. */
   suspect: Hold | undefined;
-  #start: (() => void) | undefined;
+  readonly #changes = new Watchpoint();
 
   /** The process's own. Clients on another clock are a simulation, and keep to themselves. */
   static of(clock: Clock): Solitude {
@@ -31,23 +29,27 @@ export class Solitude {
     return solitude;
   }
 
-  /** Calls `start` once the suspect is all that the process holds. */
-  isolate(suspect: Hold, start: () => void): void {
+  get isAnyWorking(): boolean {
+    return [...this.tenants].some((tenant) => tenant.isWorking);
+  }
+
+  /** Stops all claims until the suspect's hold has ended. */
+  isolate(suspect: Hold): void {
     this.suspect = suspect;
-    this.#start = start;
     for (const tenant of this.tenants) tenant.shed();
+  }
+
+  /** Resolves once the suspect is all that the process holds, or is no longer held. */
+  alone(suspect: Hold): Promise<void> {
+    const occupancy = () => [...this.tenants].reduce((sum, tenant) => sum + tenant.occupancy, 0);
+    return this.#changes.until(() => suspect.state !== 'held' || occupancy() === 1);
   }
 
   /** Call whenever a tenant's occupancy has fallen. */
   review(): void {
-    if (!this.suspect) return;
-    if (this.suspect.state === 'ended') {
-      this.suspect = undefined;
-      for (const tenant of this.tenants) tenant.resume();
-    } else if (this.#start && [...this.tenants].reduce((sum, tenant) => sum + tenant.occupancy, 0) === 1) {
-      const start = this.#start;
-      this.#start = undefined;
-      start();
-    }
+    this.#changes.check();
+    if (this.suspect?.state !== 'ended') return;
+    this.suspect = undefined;
+    for (const tenant of this.tenants) tenant.resume();
   }
 }

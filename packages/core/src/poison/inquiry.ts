@@ -1,0 +1,37 @@
+import type { Runtime } from '../runtime.ts';
+import type { Hold } from '../store/hold.ts';
+import { type Alibi, isPoison, isSuspect, subjectOf } from './lapses.ts';
+import type { Solitude } from './solitude.ts';
+
+/** One fault can catch thousands of quick handlers. They get alibis only as suspects, which come one at a time. */
+const QUICK_HANDLER = 100;
+
+function testify(runtime: Runtime, hold: Hold, word: Alibi[3]): Promise<void> {
+  const { store } = hold.holder;
+  return runtime.alibisOf(store).add([store.now(), subjectOf(hold), hold.record.lapses, word]);
+}
+
+/** For a message that was started, and whose hold then ended with no outcome confirmed. */
+export function vouchFor(runtime: Runtime, hold: Hold, workedMs: number): void {
+  const { holder } = hold;
+  if (!holder.store.capabilities.lapses || hold.isPoison || (workedMs < QUICK_HANDLER && !isSuspect(hold))) return;
+  // A handler that blocks the event loop past its lease would do so again each time.
+  if (!holder.loop.wasBlockedAfter(hold.grant.claimedAt)) void testify(runtime, hold, 'lived');
+}
+
+/** Resolves when a suspect has been found to be poison, or has its process to itself, or is no longer held. */
+export async function examine(runtime: Runtime, solitude: Solitude, suspect: Hold): Promise<void> {
+  const { store } = suspect.holder;
+  solitude.isolate(suspect);
+  try {
+    suspect.isPoison = await isPoison(suspect, () => runtime.alibisOf(store).read());
+  } catch (error) {
+    // In doubt it runs once more.
+    if (!store.closed.aborted) runtime.events.report(error);
+  }
+  if (suspect.isPoison || suspect.state !== 'held') return;
+  const isBesideOthers = solitude.isAnyWorking;
+  if (isBesideOthers) void testify(runtime, suspect, 'waiting');
+  await solitude.alone(suspect);
+  if (isBesideOthers && suspect.state === 'held') await testify(runtime, suspect, 'started');
+}
