@@ -1,6 +1,6 @@
 import type { Message } from '@ackord/core';
 import { casesOf } from '../case.ts';
-import { equal, labels, onceEach } from '../harness/checks.ts';
+import { equal, labels, onceEach, times } from '../harness/checks.ts';
 import { aborted, Gate, Inbox } from '../harness/inbox.ts';
 import { join, type Peer } from '../harness/peer.ts';
 import { QUEUE, type Trial } from '../harness/trial.ts';
@@ -8,8 +8,8 @@ import { QUEUE, type Trial } from '../harness/trial.ts';
 const LEASE = 300;
 
 /** Lets the first message of the queue lapse that many times, as consumers that die would. */
-async function lapse(t: Trial, count: number): Promise<void> {
-  const store = await t.open();
+async function lapse(t: Trial, count: number, queue = QUEUE): Promise<void> {
+  const store = (await t.open()).on(queue);
   for (let lapses = 0; lapses < count; lapses++) {
     await store.take(1, { lease: 100 });
     await store.lapse();
@@ -18,12 +18,12 @@ async function lapse(t: Trial, count: number): Promise<void> {
 }
 
 /** Cuts a consumer off in mid-handler until its lease has lapsed. It then stops, and its process lives on. */
-async function outlive(t: Trial, peer: Peer, observer: Peer): Promise<void> {
-  const seen = await peer.consume((_, { signal }) => aborted(signal), { lease: LEASE });
+async function outlive(t: Trial, peer: Peer, observer: Peer, queue = QUEUE): Promise<void> {
+  const seen = await peer.consume((_, { signal }) => aborted(signal), { lease: LEASE }, queue);
   await seen.count(1);
   peer.line.cut();
   const stopped = seen.consumer.stop();
-  await observer.settled({ ready: 1 });
+  await observer.settled({ ready: 1 }, queue);
   const sends = peer.line.calls.send;
   peer.line.restore();
   await stopped;
@@ -178,6 +178,31 @@ export const poisonCases = casesOf({ law: 17, needs: ['lapses'] }, [
       await seen.count(1);
       await observer.settled({ ready: 1 });
       equal(await countKills(t, observer), 0, 'the further kills');
+    },
+  },
+  {
+    title: 'many survivors leave few records, and consumers that read them at once each find theirs',
+    timed: true,
+    async run(t) {
+      const queues = labels(18, 'q');
+      const observer = await join(t);
+      const survivors = await times(queues.length, () => join(t));
+      await Promise.all(queues.map((queue) => observer.sendAll([queue], {}, queue)));
+      for (const [index, peer] of survivors.entries()) await outlive(t, peer, observer, queues[index]);
+      const alibis = observer.client.queue('ackord.alibis');
+      const areMerged = async () => {
+        const { ready, active } = await alibis.stats();
+        return active === 0 && ready < 16;
+      };
+      await t.until('their records to be merged', areMerged, () => alibis.stats());
+      await Promise.all(queues.map((queue) => lapse(t, 4, queue)));
+      const seen = await Promise.all(survivors.map((peer, index) => peer.consume(undefined, {}, queues[index])));
+      await Promise.all(seen.map((inbox, index) => inbox.expect([queues[index]])));
+      equal(
+        survivors.flatMap(({ events }) => events.error.filter(({ message }) => /alibis/.test(message))),
+        [],
+        'failures to read',
+      );
     },
   },
 ]);

@@ -34,6 +34,25 @@ async function outlastLease(rig: Rig, first: WorkerProcess, stop: () => void): P
   like(await (await rig.client()).queue(QUEUE).stats(), { dead: 1 }, 'the counts');
 }
 
+/** Ways to keep a worker from its store until `meanwhile` has ended, which its process survives. */
+const SEPARATIONS: Record<string, (rig: Rig, worker: WorkerProcess, meanwhile: () => Promise<void>) => Promise<void>> =
+  {
+    'its worker is frozen': (rig, worker, meanwhile) =>
+      rig.during('freeze', worker.name, async () => {
+        worker.freeze();
+        await meanwhile();
+        worker.thaw();
+      }),
+    'its connections stall': (rig, worker, meanwhile) =>
+      rig.during('stall', worker.name, async () => {
+        const line = await rig.line(worker.name);
+        line.stall();
+        await meanwhile();
+        line.heal();
+      }),
+    'the store is down': (rig, _, meanwhile) => rig.outage(meanwhile),
+  };
+
 const threeOutcomes = (plan: object) => [plan, { ...plan, fails: 1 }, { ...plan, doomed: true }];
 
 export const processCases: FaultCase[] = [
@@ -94,6 +113,35 @@ export const processCases: FaultCase[] = [
       },
     },
     200_000,
+  ),
+  ...Object.entries(SEPARATIONS).map(
+    ([separation, separate]): FaultCase => ({
+      law: 17,
+      title: `a long handler is no poison, though five times in a row ${separation} for longer than the lease`,
+      needs: ['lapses'],
+      lease: 1000,
+      slow: true,
+      timed: true,
+      takes: 60_000,
+      async run(rig) {
+        await rig.send([{ trapped: true }]);
+        const worker = await rig.start('worker', { trap: 'hang' });
+        const hasRun = (times: number) =>
+          rig.until(
+            `run ${times}`,
+            () => worker.runs.length >= times,
+            () => worker.runs,
+          );
+        for (let lapses = 0; lapses < POISON_LAPSES; lapses++) {
+          await hasRun(lapses + 1);
+          await separate(rig, worker, () => rig.sleep(rig.lease * 1.5));
+        }
+        await hasRun(POISON_LAPSES + 1);
+        await rig.during('kill', 'worker', () => worker.kill());
+        await rig.start('heir');
+        await rig.verify();
+      },
+    }),
   ),
   {
     law: 8,
