@@ -69,6 +69,10 @@ export class KestrelAdapter implements Adapter<Hold> {
     return unlessAborted(signal, () => renew(holds, lease, this.#cluster.servers.length > 1));
   }
 
+  isLost(hold: Hold): boolean {
+    return hold.connection.failure !== undefined;
+  }
+
   watch(name: string, wake: () => void): () => void {
     return this.#closing ? () => {} : this.#queue(name).watch(wake);
   }

@@ -41,6 +41,7 @@ export class Reader {
   readonly #name: string;
   #width = 1;
   #cautiousFor = 0;
+  #failedOpens = 0;
 
   constructor(server: Server, name: string) {
     this.#server = server;
@@ -54,6 +55,7 @@ export class Reader {
 
   async #take({ max, maxBytes, lease, stopAt, signal }: Allowance): Promise<Hold[]> {
     const holds: Hold[] = [];
+    const failedOpens = this.#failedOpens;
     let bytes = 0;
     try {
       do {
@@ -81,7 +83,9 @@ export class Reader {
     } catch (error) {
       if (holds.length === 0) throw error;
     }
-    return keepFront(sortAsWritten(holds), maxBytes);
+    // Connections seldom break alone, and the items of those that did are with other consumers by now.
+    const sound = this.#failedOpens > failedOpens ? await stillHeld(holds, lease) : holds;
+    return keepFront(sortAsWritten(sound), maxBytes);
   }
 
   /** Opens up to `count` reads at once, and returns those that got an item. Throws only if none was answered. */
@@ -125,6 +129,7 @@ export class Reader {
             hold.connection.fail(error);
             hold.end();
             failure ??= error;
+            this.#failedOpens++;
             answered();
           },
         );
@@ -138,6 +143,11 @@ export class Reader {
     const hasBare = wave.some(isBare);
     this.#cautiousFor = hasBare ? CAUTIOUS_ITEMS : Math.max(0, this.#cautiousFor - wave.length);
   }
+}
+
+async function stillHeld(holds: readonly Hold[], lease: number): Promise<Hold[]> {
+  const statuses = await Promise.all(holds.map((hold) => hold.extend(lease)));
+  return holds.filter((_, index) => statuses[index] === 'done');
 }
 
 /** Gives back what a wave took beyond `maxBytes`, or from an item that this release cannot read. */

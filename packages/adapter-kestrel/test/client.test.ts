@@ -123,3 +123,18 @@ test('a batch handler gets a full batch of 1,000', async () => {
   await expect.poll(() => client.queue('q').stats(), patiently).toMatchObject({ ready: 0, active: 0, dead: 0 });
   expect(batches).toEqual([sent]);
 });
+
+test('a batch leaves out the messages whose connections closed while it filled', async () => {
+  const server = await startKestrel();
+  const proxy = await startProxy(server.port);
+  const [client, observer] = [await openClient(proxy.url), await openClient(server.url)];
+  const Row = defineMessage('row');
+  await observer.producer('q').send(Row('a'));
+  const batches = [];
+  const note = async (messages) => void batches.push(messages.map(({ body }) => body));
+  const joined = new Promise((resolve) => client.on('started', resolve));
+  await client.consume('q', Row.batchHandler(note, { size: 2, wait: '15s' }));
+  await joined;
+  proxy.cut();
+  await expect.poll(() => batches, patiently).toEqual([['a']]);
+});

@@ -24,6 +24,22 @@ describe.each(['kestrel', 'kestrel+binary'])('%s:', (scheme) => {
     expect(await queue.stats()).toEqual({ ready: 0, delayed: 0, active: 2 });
   });
 
+  test('a claim in which a connection breaks gives no item whose own is not known to be sound', async () => {
+    const { proxy, queue, other } = await setUp();
+    await queue.send(['a', 'b']);
+    let first;
+    proxy.onText = (text, link) => {
+      if (!text.includes('q/open')) return undefined;
+      first ??= link;
+      if (link === first) return undefined;
+      first.dropReply();
+      link.cut();
+      return 'drop';
+    };
+    expect(bodies(await queue.take())).toEqual([]);
+    await expect.poll(() => other.count('q')).toBe(2);
+  });
+
   test('an ack that is cut off is unknown, and is not sent again', async () => {
     const { proxy, queue, other } = await setUp();
     await queue.send(['a']);

@@ -100,3 +100,23 @@ test("in a child process, a finished message's context does not act on the next 
   expect(await reported).toMatchObject([{ code: 'CLOSED' }]);
   expect(await client.queue('late').stats()).toMatchObject({ ready: 0 });
 });
+
+test('a claimed message that the adapter knows to be lost does not start', async () => {
+  let lost;
+  const { client } = await open({}, (adapter) => ({
+    async claim(...request) {
+      const claim = await adapter.claim(...request);
+      if (claim.records.length === 2) lost = claim.records[0].receipt;
+      return claim;
+    },
+    isLost(receipt) {
+      if (receipt !== lost) return false;
+      lost = undefined;
+      return true;
+    },
+  }));
+  await client.producer('q').sendBatch([untyped('lost at first'), untyped('sound')]);
+  const acked = next(client, 'acked', 2);
+  await client.consume('q', () => {});
+  expect((await acked).map(({ message }) => message.body)).toEqual(['sound', 'lost at first']);
+});

@@ -188,6 +188,12 @@ export interface Adapter<Receipt = unknown> {
    */
   unclaim?(queue: string, claimId: string, signal?: AbortSignal): Promise<void>;
 
+  /**
+   * Whether the adapter already knows that a receipt is lost, as when the connection that held it has closed. The core
+   * asks before it starts each message, so answer from memory.
+   */
+  isLost?(receipt: Receipt): boolean;
+
   /** The store's time in epoch milliseconds, if it has a clock of its own. */
   time?(signal?: AbortSignal): Promise<number>;
 

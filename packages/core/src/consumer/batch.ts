@@ -87,7 +87,7 @@ export class Collector {
     const { slots, runtime } = this.#workplace;
     this.#sealed.delete(batch);
     const startedAt = runtime.clock.now();
-    for (const { attempt } of batch) if (attempt.hasExpired(startedAt)) attempt.decide(EXPIRED);
+    for (const { attempt } of batch) if (!attempt.verdict) dropIfOverdue(attempt, startedAt);
     const members = batch.filter(({ attempt }) => !attempt.verdict);
     for (const { attempt } of members) attempt.startTimeout(startedAt);
     const context = new CollectedContext(members);
@@ -104,6 +104,15 @@ export class Collector {
     slots.record(startedAt, now, members.length);
     slots.give(now);
   }
+}
+
+/** A message can lose its hold, or expire, while its batch fills. */
+function dropIfOverdue(attempt: Attempt, now: number): void {
+  const { hold } = attempt;
+  if (hold.holder.isForfeit(hold, now)) {
+    hold.holder.forfeit(hold);
+    hold.holder.ended();
+  } else if (attempt.hasExpired(now)) attempt.decide(EXPIRED);
 }
 
 class CollectedContext extends BaseContext implements BatchContext {

@@ -174,7 +174,7 @@ export class Worker implements Consumer, Workplace, Appetite {
   #begin(hold: Hold, now: number): void {
     const { holder } = hold;
     if (hold.state !== 'held') return;
-    if (holder.hasLapsed(hold.grant, now)) holder.forfeit(hold);
+    if (holder.isForfeit(hold, now)) holder.forfeit(hold);
     else new Attempt(this, hold, openRecord(hold.record, holder.store), now).run(this.#pipeline.run);
   }
 

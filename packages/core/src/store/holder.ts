@@ -103,6 +103,11 @@ export class Holder {
     return now >= grant.deadline && (this.store.adapter.capabilities.lapses === true || this.#renewer.isFailing);
   }
 
+  /** Whether another may have the record by `now`, so that it must not start. */
+  isForfeit(hold: Hold, now: number): boolean {
+    return this.hasLapsed(hold.grant, now) || this.store.adapter.isLost?.(hold.record.receipt) === true;
+  }
+
   /** Renews now, and says whether the record is still held. */
   async confirm(hold: Hold): Promise<boolean> {
     if (hold.state === 'held') await this.#renewer.renewNow(hold.grant);
