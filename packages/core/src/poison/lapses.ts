@@ -30,7 +30,8 @@ export function subjectOf({ holder, record }: Hold): string {
 /** Whether a message is poison. `read` gives alibis in the order of their times, and is called only if they matter. */
 export async function isPoison(hold: Hold, read: () => Promise<readonly Alibi[]>): Promise<boolean> {
   const { lapses } = hold.record;
-  if (lapses < POISON_DEATHS || lapses >= MOST_LAPSES) return lapses >= MOST_LAPSES;
+  if (lapses < POISON_DEATHS) return false;
+  if (lapses >= MOST_LAPSES) return true;
   const subject = subjectOf(hold);
   const own = (await read()).filter((alibi) => alibi[1] === subject);
   const lastWords = new Map(own.map(([, , earlierLapses, word]) => [earlierLapses, word]));
