@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { memory } from '@ackord/adapter-memory';
 import { manualClock, newId, RefusedError, splitRecord, UnavailableError, untyped } from '@ackord/core';
 import { expect, test, vi } from 'vitest';
@@ -41,6 +42,7 @@ async function fateOf(client) {
   return fate;
 }
 
+const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 const losingAll = () => ({ settle: async (_, outcomes) => outcomes.map(() => 'lost') });
 
 test.each([
@@ -171,7 +173,7 @@ test('a handler that blocks the event loop past its lease is poison after five r
   await client.producer('q').send(untyped(1));
   const died = next(client, 'dead');
   const handler = vi.fn(async () => {
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 250);
+    block(250);
     // As another consumer would, this takes the lapsed message back.
     const { records } = await claim(adapter);
     await adapter.settle('q', [{ kind: 'release', receipt: records[0].receipt }]);
@@ -180,4 +182,21 @@ test('a handler that blocks the event loop past its lease is poison after five r
   await died;
   expect(handler).toHaveBeenCalledTimes(5);
   expect(await all(client.queue('q').dead.list())).toMatchObject([{ failure: { reason: 'poison' } }]);
+});
+
+test('a process that is busy but never blocked gives an alibi, however long the outcome stays unconfirmed', async () => {
+  const answer = gate();
+  let claims = 0;
+  const { client } = await open({}, (adapter) => ({
+    claim: (queue, request) => adapter.claim(++claims === 1 ? queue : 'empty', request),
+    settle: (queue, outcomes) => (queue === 'q' ? answer.opened.then(() => ['lost']) : adapter.settle(queue, outcomes)),
+    renew: () => Promise.reject(new UnavailableError('It is down')),
+  }));
+  await client.producer('q').send(untyped(1));
+  const started = next(client, 'started');
+  await client.consume('q', () => setTimeout(110), { lease: 1000, concurrency: 1 });
+  await started;
+  for (const end = Date.now() + 2000; Date.now() < end; await setImmediate()) block(5);
+  answer.open();
+  await vi.waitFor(async () => expect((await storedAlibis(client))[0].slice(2)).toEqual([0, 'lived']));
 });

@@ -5,6 +5,7 @@ import { LeaseLostError, TimeoutError } from '../errors.ts';
 import type { Message } from '../message/message.ts';
 import { bodyOrBytes, type Parcel, toMessage } from '../message/parcel.ts';
 import { vouchFor } from '../poison/inquiry.ts';
+import type { LoopWatch } from '../poison/loop-watch.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Hold, Occupant } from '../store/hold.ts';
 import { AttemptContext } from './context.ts';
@@ -22,6 +23,7 @@ export interface Workplace {
   readonly settings: ConsumerSettings;
   readonly slots: Slots;
   readonly timeoutAlarm: Alarm;
+  readonly loop: LoopWatch;
   readonly isStopping: boolean;
   /** Attempts whose handler has yet to end. */
   working: number;
@@ -192,7 +194,7 @@ export class Attempt implements Occupant {
   holdEnded(status: ReceiptStatus): void {
     const { runtime } = this.workplace;
     const { events } = runtime;
-    if (status !== 'done') vouchFor(runtime, this.hold, (this.#returnedAt ?? runtime.clock.now()) - this.startedAt);
+    if (status !== 'done') vouchFor(this, (this.#returnedAt ?? runtime.clock.now()) - this.startedAt);
     if (status === 'lost') {
       const error = new LeaseLostError(
         `The lease on message ${this.parcel.id} was lost, so another consumer may have it`,

@@ -4,6 +4,7 @@ import { type Duration, parseDuration } from '../duration.ts';
 import { ClosedError } from '../errors.ts';
 import { openRecord } from '../message/parcel.ts';
 import { checkOptions } from '../options.ts';
+import { LoopWatch } from '../poison/loop-watch.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Hold } from '../store/hold.ts';
 import { Attempt, type Workplace } from './attempt.ts';
@@ -62,6 +63,7 @@ export class Worker implements Consumer, Workplace, Appetite {
   readonly settings: ConsumerSettings;
   readonly slots: Slots;
   readonly timeoutAlarm: Alarm;
+  readonly loop: LoopWatch;
   working = 0;
   readonly #pipeline: Pipeline;
   readonly #intake: Intake;
@@ -84,6 +86,7 @@ export class Worker implements Consumer, Workplace, Appetite {
     this.#onStopped = onStopped;
     this.slots = new Slots(settings.concurrency, (now) => this.#dispatch(now));
     this.timeoutAlarm = new Alarm(runtime.clock, () => this.#timeOutOverdue());
+    this.loop = new LoopWatch(runtime.clock, settings.lease);
     this.#stopAlarm = new Alarm(runtime.clock, () => this.#releaseRunning());
     this.#pipeline = new Pipeline(this, handlers);
     this.#intake = new Intake(runtime, settings, this);
@@ -104,7 +107,9 @@ export class Worker implements Consumer, Workplace, Appetite {
   async start(): Promise<void> {
     const pauses = new Set(this.queues.map((queue) => this.runtime.pausesFor(queue)));
     await Promise.all([...pauses].map((each) => each.refresh()));
-    if (!this.isStopping) this.#intake.start();
+    if (this.isStopping) return;
+    this.loop.start();
+    this.#intake.start();
   }
 
   health(): ConsumerHealth {
@@ -211,6 +216,7 @@ export class Worker implements Consumer, Workplace, Appetite {
     intake.close();
     this.#pipeline.close();
     this.timeoutAlarm.clear();
+    this.loop.stop();
     await this.#onStopped();
   }
 }

@@ -1,3 +1,4 @@
+import type { Attempt } from '../consumer/attempt.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Hold } from '../store/hold.ts';
 import { type Alibi, isPoison, isSuspect, subjectOf } from './lapses.ts';
@@ -12,11 +13,11 @@ function testify(runtime: Runtime, hold: Hold, word: Alibi[3]): Promise<void> {
 }
 
 /** For a message that was started, and whose hold then ended with no outcome confirmed. */
-export function vouchFor(runtime: Runtime, hold: Hold, workedMs: number): void {
+export function vouchFor({ workplace, hold, startedAt }: Attempt, workedMs: number): void {
   const { holder } = hold;
   if (!holder.store.capabilities.lapses || hold.isPoison || (workedMs < QUICK_HANDLER && !isSuspect(hold))) return;
   // A handler that blocks the event loop past its lease would do so again each time.
-  if (!holder.loop.wasBlockedAfter(hold.grant.claimedAt)) void testify(runtime, hold, 'lived');
+  if (!workplace.loop.wasBlockedAfter(startedAt)) void testify(workplace.runtime, hold, 'lived');
 }
 
 /** Resolves when a suspect has been found to be poison, or has its process to itself, or is no longer held. */

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import type { Claim, ClaimRequest, ReceiptStatus, StoredRecord, Timing } from '../adapter/contract.ts';
 import { Watchpoint } from '../async.ts';
 import { type Grant, Hold } from './hold.ts';
-import { LoopWatch } from './loop-watch.ts';
 import { LostClaims } from './lost-claims.ts';
 import { Renewer } from './renewer.ts';
 import { Settler } from './settler.ts';
@@ -22,8 +21,6 @@ export class Holder {
   readonly lease: number;
   readonly grants = new Set<Grant>();
   readonly hooks: HolderHooks;
-  /** Looked at on each claim and renewal, which are at most a third of a lease apart. */
-  readonly loop: LoopWatch;
   /** The holds that have not ended. */
   count = 0;
   bytes = 0;
@@ -37,7 +34,6 @@ export class Holder {
     this.queue = queue;
     this.lease = lease;
     this.hooks = hooks;
-    this.loop = new LoopWatch(store.clock, lease / 2);
     this.#renewer = new Renewer(this);
     this.#settler = new Settler(this);
     this.#lostClaims = new LostClaims(this);
@@ -64,7 +60,6 @@ export class Holder {
     }
     const { records, now, nextDueAt, isDrained = false } = claim;
     store.observeTime(now, askedAt);
-    if (records.length > 0) this.loop.look();
     const grant: Grant = {
       holds: [],
       live: records.length,

@@ -46,7 +46,6 @@ export class Renewer {
   #review(): void {
     if (this.#closed) return;
     const holder = this.#holder;
-    holder.loop.look();
     const now = holder.store.clock.now();
     const lapsed = [...holder.grants].filter((grant) => holder.hasLapsed(grant, now));
     for (const grant of lapsed) {
