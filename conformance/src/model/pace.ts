@@ -52,6 +52,14 @@ export class Pace {
     return result;
   }
 
+  /** For a claim that has due entries to move, which a store may stop waiting for after half a short lease. */
+  async hurried<Result>(ask: () => Promise<Result>): Promise<Result> {
+    const askedAt = this.#now();
+    const result = await ask();
+    if (this.#now() - askedAt >= this.#unit / 2 - SLACK) this.#quietUntil = askedAt;
+    return result;
+  }
+
   async elapse(): Promise<void> {
     while (this.#now() < this.#allDueAt) await this.wait(this.#allDueAt - this.#now());
     this.#quietUntil = Number.POSITIVE_INFINITY;

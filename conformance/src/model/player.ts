@@ -115,9 +115,14 @@ export class Player {
       return this.#adapter.claim(this.#queue, request);
     };
     const model = this.#model.copy();
+    const isInexact = model.guarantees.delayPrecision > EXACT_PRECISION;
+    const mustMove = isInexact && model.entries.some((entry) => model.mayBeUnmoved(entry));
     model.beginClaim();
-    const mayBeLate = model.guarantees.delayPrecision > EXACT_PRECISION && model.claimable().length > 0;
-    const answer = this.#poll(ask, ({ records }) => records.length > 0 || !mayBeLate);
+    const mayBeLate = isInexact && model.claimable().length > 0;
+    const answer = this.#poll(
+      mustMove ? () => this.#pace.hurried(ask) : ask,
+      ({ records }) => records.length > 0 || !mayBeLate,
+    );
     const first = this.#holds.length;
     // Noted before anything can throw, so that cleaning up finds them.
     const noted = answer.then((result) => {
