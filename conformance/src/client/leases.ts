@@ -35,6 +35,28 @@ const oneHolder = casesOf({ law: 6 }, [
     },
   },
   {
+    title: 'a claim that was slow to arrive starts nothing that has gone to another meanwhile',
+    timed: true,
+    async run(t) {
+      const [late, rival] = [await join(t), await join(t)];
+      await late.send('a');
+      const { line } = late;
+      line.faults.claim = async (...args) => {
+        const claim = await line.inner.claim(...args);
+        if (claim.records.length === 0) return claim;
+        delete line.faults.claim;
+        // As if the store had crashed and forgotten the claim, while its reply was held up.
+        await line.inner.settle(QUEUE, [{ kind: 'release', receipt: claim.records[0]?.receipt }]);
+        await Promise.all([(await rival.consume()).count(1), t.sleep(1100)]);
+        return claim;
+      };
+      const seen = await late.consume(undefined, { lease: 3000 });
+      await rival.heard('acked');
+      await late.idle();
+      equal(seen.bodies, [], 'the deliveries of the late claim');
+    },
+  },
+  {
     title: 'a renewal that fails once, or a send that hangs, costs no lease',
     timed: true,
     async run(t) {

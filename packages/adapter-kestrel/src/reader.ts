@@ -145,9 +145,12 @@ export class Reader {
   }
 }
 
+/** Throws if none is left, since an empty answer would say that the queue is empty. */
 async function stillHeld(holds: readonly Hold[], lease: number): Promise<Hold[]> {
   const statuses = await Promise.all(holds.map((hold) => hold.extend(lease)));
-  return holds.filter((_, index) => statuses[index] === 'done');
+  const sound = holds.filter((_, index) => statuses[index] === 'done');
+  if (holds[0] && sound.length === 0) throw holds[0].connection.failure;
+  return sound;
 }
 
 /** Gives back what a wave took beyond `maxBytes`, or from an item that this release cannot read. */

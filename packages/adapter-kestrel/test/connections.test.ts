@@ -36,7 +36,7 @@ describe.each(['kestrel', 'kestrel+binary'])('%s:', (scheme) => {
       link.cut();
       return 'drop';
     };
-    expect(bodies(await queue.take())).toEqual([]);
+    await expect(queue.take()).rejects.toThrow(StoreError);
     await expect.poll(() => other.count('q')).toBe(2);
   });
 

@@ -120,3 +120,31 @@ test('a claimed message that the adapter knows to be lost does not start', async
   await client.consume('q', () => {});
   expect((await acked).map(({ message }) => message.body)).toEqual(['sound', 'lost at first']);
 });
+
+test.each([
+  ['a third of its lease', 10_001, {}, 1],
+  ['less', 9000, {}, 0],
+  ['over 250 ms, where holds can end at any time,', 251, { isLost: () => false }, 1],
+  ['less there', 200, { isLost: () => false }, 0],
+])('a claim that takes %s is renewed before it starts, or not', async (_, took, members, expected) => {
+  const clock = manualClock();
+  let renewals = 0;
+  const { client } = await open({ clock }, (adapter) => ({
+    ...members,
+    async claim(...request) {
+      const claim = await adapter.claim(...request);
+      // The clock jumps with no timer firing, so the call does not time out.
+      const { now } = clock;
+      if (claim.records.length > 0) clock.now = () => now() + took;
+      return claim;
+    },
+    renew(...request) {
+      renewals++;
+      return adapter.renew(...request);
+    },
+  }));
+  await client.producer('q').send(untyped(1));
+  const started = gate();
+  await client.consume('q', () => started.open(renewals));
+  expect(await started.opened).toBe(expected);
+});

@@ -12,6 +12,8 @@ const SLOWEST_POLL = 800;
 const CLAIM_BYTES = 4 * 1024 * 1024;
 /** A store may say that something is due which it cannot hand out yet. */
 const OVERDUE_PAUSE = 5;
+/** Where a hold can end before its lease does, a claim that took this long may bring old news. */
+const SLOW_CLAIM = 250;
 
 /** One queue of a consumer: knows when a claim is worth making, and keeps what has been claimed but not started. */
 export class Feed {
@@ -73,6 +75,7 @@ export class Feed {
     // Cleared first, so that a wake-up during the claim is not lost.
     this.#mayHaveWork = false;
     this.#isPollDue = false;
+    const askedAt = clock.now();
     try {
       const { holds, nextDueIn, isDrained } = await this.holder.claim({ max, maxBytes: CLAIM_BYTES });
       this.failures = 0;
@@ -86,7 +89,7 @@ export class Feed {
         if (nextDueIn !== undefined)
           this.#dueAlarm.ringBy(this.lastPollAt + (nextDueIn > 0 ? nextDueIn : OVERDUE_PAUSE));
       }
-      return holds;
+      return this.#wasSlow(this.lastPollAt - askedAt) ? await this.#confirmed(holds) : holds;
     } catch (error) {
       if (this.#isWatching) {
         this.#dueAlarm.ringBy(clock.now() + retryPause(++this.failures));
@@ -94,6 +97,17 @@ export class Feed {
       }
       return [];
     }
+  }
+
+  #wasSlow(claimMs: number): boolean {
+    const { lease, store } = this.holder;
+    return claimMs > lease / 3 || (claimMs > SLOW_CLAIM && store.adapter.isLost !== undefined);
+  }
+
+  /** Renews a claim first, so that nothing starts which is about to lapse, or is with another consumer already. */
+  async #confirmed(holds: readonly Hold[]): Promise<Hold[]> {
+    if (holds[0]) await this.holder.confirm(holds[0]);
+    return holds.filter((hold) => hold.state === 'held');
   }
 
   get #isWatching(): boolean {

@@ -30,6 +30,7 @@ export class Renewer {
 
   /** Resolves once a renewal that began after this call has ended, however it went. */
   renewNow(grant: Grant): Promise<void> {
+    if (this.#closed) return Promise.resolve();
     grant.renewAt = 0;
     this.#reviewSoon();
     return new Promise((resolve) => this.#waiters.push(resolve));
