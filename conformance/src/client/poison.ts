@@ -6,6 +6,7 @@ import { join, type Peer } from '../harness/peer.ts';
 import { QUEUE, type Trial } from '../harness/trial.ts';
 
 const LEASE = 300;
+const ALIBIS = 'ackord.alibis';
 
 /** Lets the first message of the queue lapse that many times, as consumers that die would. */
 async function lapse(t: Trial, count: number, queue = QUEUE): Promise<void> {
@@ -143,6 +144,28 @@ export const poisonCases = casesOf({ law: 17, needs: ['lapses'] }, [
     },
   },
   {
+    title: 'after four deaths, a fifth holder that comes back just after its lapse is still heard',
+    timed: true,
+    async run(t) {
+      const [peer, heir] = [await join(t), await join(t)];
+      await heir.send('a');
+      await lapse(t, 4);
+      const first = await peer.consume((_, { signal }) => aborted(signal), { lease: LEASE });
+      await first.count(1);
+      peer.line.cut();
+      void first.consumer.stop();
+      const { line } = heir;
+      line.faults.stats = async (...args) => {
+        const stats = await line.inner.stats(...args);
+        // The heir has just found no alibi.
+        if (args[0] === ALIBIS) peer.line.restore();
+        return stats;
+      };
+      await (await heir.consume()).expect(['a']);
+      await heir.settled();
+    },
+  },
+  {
     title: 'a suspect is not blamed for a death that came while it waited its turn',
     timed: true,
     async run(t) {
@@ -189,7 +212,7 @@ export const poisonCases = casesOf({ law: 17, needs: ['lapses'] }, [
       const survivors = await times(queues.length, () => join(t));
       await Promise.all(queues.map((queue) => observer.sendAll([queue], {}, queue)));
       for (const [index, peer] of survivors.entries()) await outlive(t, peer, observer, queues[index]);
-      const alibis = observer.client.queue('ackord.alibis');
+      const alibis = observer.client.queue(ALIBIS);
       const areMerged = async () => {
         const { ready, active } = await alibis.stats();
         return active === 0 && ready < 16;

@@ -36,9 +36,13 @@ async function openLapsed(lapses, records = [], wrap = (_adapter) => ({})) {
   return { ...opened, adapter, clock };
 }
 
-async function fateOf(client) {
+async function fateOf(client, clock) {
   const fate = Promise.race(['acked', 'dead'].map((event) => next(client, event).then(() => event)));
+  let isKnown = false;
+  void fate.then(() => (isKnown = true));
   await client.consume('q', () => {});
+  // A verdict of poison waits for the last holder.
+  for (; !isKnown; await setImmediate()) clock.advanceTo(clock.now() + 50);
   return fate;
 }
 
@@ -50,22 +54,22 @@ test.each([
   [7, 'dead'],
 ])('alibis of version 1 open whole: with two lapses excused, %i end in %s', async (lapses, fate) => {
   const text = readFileSync(new URL('fixtures/alibis-v1.txt', import.meta.url), 'utf8');
-  const { client, lines } = await openLapsed(lapses, [splitRecord(text.trimEnd())]);
-  expect([await fateOf(client), lines]).toEqual([fate, []]);
+  const { client, clock, lines } = await openLapsed(lapses, [splitRecord(text.trimEnd())]);
+  expect([await fateOf(client, clock), lines]).toEqual([fate, []]);
 });
 
 test('alibis of a newer version are refused by name, and kept', async () => {
-  const { client } = await openLapsed(5, [recordOf([[START, SUBJECT, 4, 'lived']], 2)]);
+  const { client, clock } = await openLapsed(5, [recordOf([[START, SUBJECT, 4, 'lived']], 2)]);
   const reported = next(client, 'error');
-  expect(await fateOf(client)).toBe('dead');
+  expect(await fateOf(client, clock)).toBe('dead');
   expect(await reported).toMatchObject([{ code: 'FORMAT', message: expect.stringContaining('version 2') }]);
   expect(await client.queue(ALIBIS).stats()).toMatchObject({ ready: 1 });
 });
 
 test('an alibi of another queue, message or due time excuses nothing', async () => {
   const others = [`r ${ID} ${START}`, `q ${newId(0)} ${START}`, `q ${ID} ${START - 1}`];
-  const { client } = await openLapsed(5, [recordOf(others.map((subject) => [START, subject, 4, 'lived']))]);
-  expect(await fateOf(client)).toBe('dead');
+  const { client, clock } = await openLapsed(5, [recordOf(others.map((subject) => [START, subject, 4, 'lived']))]);
+  expect(await fateOf(client, clock)).toBe('dead');
 });
 
 test.each([
@@ -73,16 +77,16 @@ test.each([
   [20, 'dead'],
 ])('%i lapses that all have alibis end in %s', async (lapses, fate) => {
   const alibis = Array.from({ length: lapses }, (_, lapse) => [START, SUBJECT, lapse, 'lived']);
-  const { client } = await openLapsed(lapses, [recordOf(alibis)]);
-  expect(await fateOf(client)).toBe(fate);
+  const { client, clock } = await openLapsed(lapses, [recordOf(alibis)]);
+  expect(await fateOf(client, clock)).toBe(fate);
 });
 
 test('if the alibis cannot be read, that is reported and the message runs', async () => {
-  const { client, lines } = await openLapsed(5, [], (adapter) => ({
+  const { client, clock, lines } = await openLapsed(5, [], (adapter) => ({
     claim: (queue, request) =>
       queue === ALIBIS ? Promise.reject(new RefusedError('No access')) : adapter.claim(queue, request),
   }));
-  expect([await fateOf(client), lines]).toEqual(['acked', [expect.stringContaining('No access')]]);
+  expect([await fateOf(client, clock), lines]).toEqual(['acked', [expect.stringContaining('No access')]]);
 });
 
 test('merging keeps the newest 5,000 alibis, and what it cannot read', async () => {
@@ -111,14 +115,14 @@ test('a fault leaves an alibi for a slow handler, and none for the quick ones be
 
 test('poison whose burial is interrupted gets no alibi from that', async () => {
   let renewals = 0;
-  const { client } = await openLapsed(5, [], (adapter) => ({
+  const { client, clock } = await openLapsed(5, [], (adapter) => ({
     async renew(queue, receipts, lease) {
       if (++renewals > 1) return adapter.renew(queue, receipts, lease);
       await adapter.settle(queue, [{ kind: 'release', receipt: receipts[0] }]);
       return ['lost'];
     },
   }));
-  expect([await fateOf(client), renewals, await storedAlibis(client)]).toEqual(['dead', 2, []]);
+  expect([await fateOf(client, clock), renewals, await storedAlibis(client)]).toEqual(['dead', 2, []]);
 });
 
 test('closing does not wait for an alibi that the store cannot take', async () => {

@@ -1,3 +1,4 @@
+import { sleep } from '../clock.ts';
 import type { Attempt } from '../consumer/attempt.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Hold } from '../store/hold.ts';
@@ -6,6 +7,8 @@ import type { Solitude } from './solitude.ts';
 
 /** One fault can catch thousands of quick handlers. They get alibis only as suspects, which come one at a time. */
 const QUICK_HANDLER = 100;
+/** How long the last holder gets to come back with an alibi: as long as workers take to resume after an outage. */
+const LAST_WORD = 3000;
 
 function testify(runtime: Runtime, hold: Hold, word: Alibi[3]): Promise<void> {
   const { store } = hold.holder;
@@ -20,12 +23,20 @@ export function vouchFor({ workplace, hold, startedAt }: Attempt, workedMs: numb
   if (!workplace.loop.wasBlockedAfter(startedAt)) void testify(workplace.runtime, hold, 'lived');
 }
 
+async function convict(runtime: Runtime, suspect: Hold): Promise<boolean> {
+  const { store, lease } = suspect.holder;
+  const judge = () => isPoison(suspect, () => runtime.alibisOf(store).read());
+  if (!(await judge())) return false;
+  await sleep(store.clock, Math.min(lease, LAST_WORD), store.closed);
+  return suspect.state === 'held' && judge();
+}
+
 /** Resolves when a suspect has been found to be poison, or has its process to itself, or is no longer held. */
 export async function examine(runtime: Runtime, solitude: Solitude, suspect: Hold): Promise<void> {
   const { store } = suspect.holder;
   solitude.isolate(suspect);
   try {
-    suspect.isPoison = await isPoison(suspect, () => runtime.alibisOf(store).read());
+    suspect.isPoison = await convict(runtime, suspect);
   } catch (error) {
     // In doubt it runs once more.
     if (!store.closed.aborted) runtime.events.report(error);
