@@ -30,7 +30,7 @@ export interface DeadLetter<Body = unknown> extends Message<Body> {
  * - `expired`: its `ttl` passed before it ran.
  * - `invalid`: it fails its handler's schema, or the `upgrade` hook threw.
  * - `unreadable`: what was stored cannot be decoded. The dead letter's body is those bytes.
- * - `poison`: five holders in a row died with it.
+ * - `poison`: five holders in a row died with it, or its lease lapsed 20 times.
  */
 export type FailureReason = 'exhausted' | 'permanent' | 'expired' | 'invalid' | 'unreadable' | 'poison';
 
