@@ -12,7 +12,8 @@ test.for(Object.keys(BREAKAGES))(
     const adapterModule = new URL('./broken-adapter.ts', import.meta.url);
     const rig = new Rig({ ...sound, adapterModule, urlFor: (port) => `${sound.urlFor(port)}#${kind}` }, 1000);
     context.onTestFinished(() => rig.end().then(sound.store.stop));
-    await storm(rig, { seed: 1, messages: 20_000, workers: 2, faults: 8 });
+    // Two holders meet only if a long handler runs while another worker is free, so there must be enough of both.
+    await storm(rig, { seed: 1, messages: 60_000, workers: 4, faults: 8 });
     await expect(rig.verify()).rejects.toThrow(new RegExp(`^\\d+ ${kind}$`, 'm'));
   },
 );

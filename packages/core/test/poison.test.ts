@@ -81,6 +81,13 @@ test.each([
   expect(await fateOf(client, clock)).toBe(fate);
 });
 
+test('at 20 lapses the burial waits for no alibi', async () => {
+  const { client } = await openLapsed(20);
+  const died = next(client, 'dead');
+  await client.consume('q', () => {});
+  expect(await died).toMatchObject([{ failure: { reason: 'poison' } }]);
+});
+
 test('if the alibis cannot be read, that is reported and the message runs', async () => {
   const { client, clock, lines } = await openLapsed(5, [], (adapter) => ({
     claim: (queue, request) =>

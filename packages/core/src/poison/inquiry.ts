@@ -2,7 +2,7 @@ import { sleep } from '../clock.ts';
 import type { Attempt } from '../consumer/attempt.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Hold } from '../store/hold.ts';
-import { type Alibi, isPoison, isSuspect, subjectOf } from './lapses.ts';
+import { type Alibi, isPastExcusing, isPoison, isSuspect, subjectOf } from './lapses.ts';
 import type { Solitude } from './solitude.ts';
 
 /** One fault can catch thousands of quick handlers. They get alibis only as suspects, which come one at a time. */
@@ -24,6 +24,7 @@ export function vouchFor({ workplace, hold, startedAt }: Attempt, workedMs: numb
 }
 
 async function convict(runtime: Runtime, suspect: Hold): Promise<boolean> {
+  if (isPastExcusing(suspect)) return true;
   const { store, lease } = suspect.holder;
   const judge = () => isPoison(suspect, () => runtime.alibisOf(store).read());
   if (!(await judge())) return false;

@@ -22,16 +22,17 @@ export type Alibi = readonly [
 
 export const isSuspect = ({ record }: Hold): boolean => record.lapses >= SUSPECT_LAPSES;
 
+export const isPastExcusing = ({ record }: Hold): boolean => record.lapses >= MOST_LAPSES;
+
 /** Names a message for as long as its count of lapses runs. An item with no envelope has no lasting id. */
 export function subjectOf({ holder, record }: Hold): string {
   return `${holder.queue} ${record.envelope ? record.id : hash('sha256', record.body)} ${record.dueAt ?? '-'}`;
 }
 
-/** Whether a message is poison. `read` gives alibis in the order of their times, and is called only if they matter. */
+/** Whether enough holders in a row died. `read` gives alibis in the order of their times, and is called only if they matter. */
 export async function isPoison(hold: Hold, read: () => Promise<readonly Alibi[]>): Promise<boolean> {
   const { lapses } = hold.record;
   if (lapses < POISON_DEATHS) return false;
-  if (lapses >= MOST_LAPSES) return true;
   const subject = subjectOf(hold);
   const own = (await read()).filter((alibi) => alibi[1] === subject);
   const lastWords = new Map(own.map(([, , earlierLapses, word]) => [earlierLapses, word]));
