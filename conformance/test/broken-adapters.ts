@@ -165,6 +165,13 @@ export const BROKEN = [
     caught: [/\[adapter\].*while the lease is renewed/s, /\[client\].*several leases/s],
   },
   {
+    law: 6,
+    fault: 'confirms the renewal of a receipt that it has lost',
+    change: (inner) => ({ renew: (...args) => inner.renew(...args).then(() => undefined) }),
+    caught: [/the deliveries of the late claim/],
+    only: /slow to arrive/,
+  },
+  {
     law: 7,
     fault: 'never lets a lease run out',
     change: (inner) => ({
@@ -270,6 +277,13 @@ export const BROKEN = [
     change: changeClaimed((records) => records.map((record) => ({ ...record, lapses: 0 }))),
     caught: [/\[adapter\].*the lapses to be 1, but saw 0/s, /\[client\].*beside the suspect/s],
     only: /each lapse is counted|while a suspect runs/,
+  },
+  {
+    law: 17,
+    fault: 'gives a lapsed record a new due time, which parts it from its alibis',
+    change: changeClaimed((records) => records.map((record) => ({ ...record, dueAt: Date.now() }))),
+    caught: [/the kills to be 5, but saw 1/],
+    only: /five deaths again/,
   },
   {
     law: 18,
